@@ -1,0 +1,138 @@
+package expr
+
+import (
+	"fmt"
+	"strings"
+
+	"warpflight/gpu/types"
+)
+
+// Code is the device code of one call. It is made from types and options
+// alone, never from a name or a literal's value.
+//
+// On the device every node is an fn::Value: a value, whether it is valid, and
+// the first error met in computing it. An error is data until it reaches a
+// result, so one in a branch that is not taken has no effect, and the code has
+// no control flow. In return every device function must be safe on any input.
+type Code struct {
+	// Steps are C++ expressions of type fn::Value, and the last is the result.
+	// In them ${0}, ${1}... are the arguments, ${last} is the step before,
+	// ${site} is a number for the call, and ${scratch} points to Scratch bytes
+	// that belong to the call and the row.
+	Steps []string
+	// Header declares what the steps call, if fn_value.cuh does not.
+	Header string
+	// Scratch is the room that a computed string needs.
+	Scratch int
+	// Raises reports whether the call itself can end in an error.
+	Raises bool
+
+	makesNulls bool // The result can be null although no argument is.
+}
+
+// Fault is a set of ways in which a function can fail on a row. The values are
+// those of fn_value.cuh.
+type Fault uint8
+
+// The faults.
+const (
+	FaultOverflow Fault = 1 << iota
+	FaultZeroDivisor
+	FaultDomain
+
+	// FaultBits is the width of a Fault in an error word, below the site.
+	FaultBits = 3
+	anyFault  = FaultOverflow | FaultZeroDivisor | FaultDomain
+)
+
+// Err describes a fault that a row met in c.
+func (c *Call) Err(fault Fault) error {
+	name := c.function.Name
+	if c.function == castFunction {
+		name = fmt.Sprintf("cast from %s to %s", c.argType(0), c.typ)
+	}
+	switch fault {
+	case FaultOverflow:
+		return fmt.Errorf("%s: %w: a result does not fit %s", name, types.ErrOverflow, c.typ)
+	case FaultZeroDivisor:
+		return fmt.Errorf("%s: %w: division by zero", name, types.ErrInvalidArgument)
+	default:
+		return fmt.Errorf("%s: %w: a value has no result of type %s", name, types.ErrInvalidArgument, c.typ)
+	}
+}
+
+// DeviceType is the C++ type in which row code holds a value of type t. A
+// dictionary is read by value, and of a list or struct only the validity.
+func DeviceType(t types.DataType) string {
+	t = valueType(t)
+	bits := 8 * t.Width()
+	switch {
+	case t.IsBoolean():
+		return "bool"
+	case t.ID == types.String:
+		return "fn::Text"
+	case !t.IsFixedWidth():
+		return "fn::Opaque"
+	case t.IsFloatingPoint():
+		return fmt.Sprint("f", bits)
+	case t.IsUnsigned():
+		return fmt.Sprint("u", bits)
+	default:
+		return fmt.Sprint("i", bits)
+	}
+}
+
+// The headers of gpu/internal/kernels that row code calls.
+const (
+	compareHeader    = "fn_compare.cuh"
+	arithmeticHeader = "fn_arithmetic.cuh"
+	decimalHeader    = "fn_decimal.cuh"
+	floatHeader      = "fn_float.cuh"
+	formatHeader     = "fn_format.cuh"
+	parseHeader      = "fn_parse.cuh"
+	floatTextHeader  = "fn_float_text.cuh"
+)
+
+const last = "${last}"
+
+// arg is an argument as an fn::Value, and bare its value alone.
+func arg(i int) string  { return fmt.Sprintf("${%d}", i) }
+func bare(i int) string { return arg(i) + ".value" }
+
+// step adds a step that deals with nulls and errors itself.
+func (c *Call) step(format string, a ...any) {
+	c.code.Steps = append(c.code.Steps, fmt.Sprintf(format, a...))
+}
+
+// strict adds a step that computes a plain value, which is null if any
+// argument is.
+func (c *Call) strict(format string, a ...any) {
+	c.step("fn::strict(%s, %s)", fmt.Sprintf(format, a...), c.allArgs())
+}
+
+// outcome says what becomes of each fault. One that is neither raised nor made
+// null leaves the value that the device function returned.
+type outcome struct{ raise, null Fault }
+
+// checked is strict for code that returns an fn::Checked.
+func (c *Call) checked(o outcome, format string, a ...any) {
+	c.code.Raises = c.code.Raises || o.raise != 0
+	c.code.makesNulls = c.code.makesNulls || o.null != 0
+	c.step("fn::checked<%d, %d>(${site}, %s, %s)", o.raise, o.null, fmt.Sprintf(format, a...), c.allArgs())
+}
+
+// fold combines the arguments from left to right with a binary function.
+func (c *Call) fold(function string) {
+	c.step("%s", arg(0))
+	for i := 1; i < len(c.args); i++ {
+		c.step("%s(%s, %s)", function, last, arg(i))
+	}
+}
+
+func (c *Call) allArgs() string {
+	args := make([]string, len(c.args))
+	for i := range args {
+		args[i] = arg(i)
+	}
+	return strings.Join(args, ", ")
+}

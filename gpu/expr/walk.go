@@ -1,0 +1,94 @@
+package expr
+
+import "slices"
+
+// Size is the number of nodes in e, as MaxSize counts them.
+func Size(e Expr) int {
+	if c, ok := e.(*Call); ok {
+		return c.size
+	}
+	return 1
+}
+
+// Walk visits e and then, if visit returned true, its arguments in order.
+func Walk(e Expr, visit func(Expr) bool) {
+	if !visit(e) {
+		return
+	}
+	if c, ok := e.(*Call); ok {
+		for _, arg := range c.args {
+			Walk(arg, visit)
+		}
+	}
+}
+
+// Rewrite replaces each node, arguments first, by what replace returns for it.
+// A call whose arguments changed is resolved again. Other subtrees are shared.
+func Rewrite(e Expr, replace func(Expr) (Expr, error)) (Expr, error) {
+	c, ok := e.(*Call)
+	if !ok {
+		return replace(e)
+	}
+	args := make([]Expr, len(c.args))
+	var err error
+	for i, arg := range c.args {
+		if args[i], err = Rewrite(arg, replace); err != nil {
+			return nil, err
+		}
+	}
+	if !slices.Equal(args, c.args) {
+		if e, err = c.WithArgs(args); err != nil {
+			return nil, err
+		}
+	}
+	return replace(e)
+}
+
+// Columns returns the positions of the columns that the expressions read, in
+// ascending order. A nil expression reads none.
+func Columns(exprs ...Expr) []int {
+	var read []int
+	for _, e := range exprs {
+		Walk(e, func(node Expr) bool {
+			if c, ok := node.(*Column); ok {
+				read = append(read, c.index)
+			}
+			return true
+		})
+	}
+	slices.Sort(read)
+	return slices.Compact(read)
+}
+
+// Conjuncts splits nested calls of "and" into their operands.
+func Conjuncts(e Expr) []Expr {
+	var operands []Expr
+	Walk(e, func(node Expr) bool {
+		if c, ok := node.(*Call); ok && c.function == andFunction {
+			return true
+		}
+		operands = append(operands, node)
+		return false
+	})
+	return operands
+}
+
+// CanFail reports whether evaluating e can end in an error on some row.
+func CanFail(e Expr) bool {
+	return anyCall(e, func(c *Call) bool { return c.code.Raises })
+}
+
+// NeedsWholeColumn reports whether e calls a whole-column function anywhere.
+func NeedsWholeColumn(e Expr) bool {
+	return anyCall(e, func(c *Call) bool { return c.function.WholeColumn })
+}
+
+func anyCall(e Expr, test func(*Call) bool) (found bool) {
+	Walk(e, func(node Expr) bool {
+		if c, ok := node.(*Call); ok && test(c) {
+			found = true
+		}
+		return !found
+	})
+	return found
+}
