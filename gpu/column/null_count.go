@@ -1,0 +1,44 @@
+package column
+
+import (
+	_ "embed"
+
+	"warpflight/cuda"
+)
+
+//go:embed null_count.cuh
+var nullCountSource string
+
+const (
+	nullCountThreads   = 256
+	nullCountBlockRows = 1 << 16
+)
+
+// NullCount returns the number of null rows. If that is not known yet, it counts
+// them on s, waits and remembers.
+func (c *Column) NullCount(s *cuda.Stream) (int, error) {
+	if known := c.KnownNullCount(); known != UnknownNullCount {
+		return known, nil
+	}
+	kernel, err := s.Device().Kernel("null_count", func() cuda.Source {
+		return cuda.Source{Name: "null_count", Text: nullCountSource, Threads: nullCountThreads}
+	})
+	if err != nil {
+		return 0, err
+	}
+	reply, err := s.Reply(1)
+	if err != nil {
+		return 0, err
+	}
+	words, bit := c.Bitmap()
+	args := []uint64{uint64(words), uint64(bit), uint64(bit + c.length), uint64(s.Counters()), uint64(reply.Ptr())}
+	if err := s.Launch(kernel, min(c.length/nullCountBlockRows+1, kernel.Resident(0)), 0, args); err != nil {
+		return 0, err
+	}
+	count, err := reply.Wait()
+	if err != nil {
+		return 0, err
+	}
+	c.SetNullCount(int(count[0]))
+	return int(count[0]), nil
+}
