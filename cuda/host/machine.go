@@ -1,0 +1,172 @@
+// Package host runs kernels without a GPU: on all cores, or on a simulator of warps and blocks.
+//
+// Every call has finished its work when it returns, so streams have no state and their handles are
+// ignored. A Machine may be used from any number of goroutines. Only package cuda should use it.
+package host
+
+/*
+#cgo CFLAGS: -std=gnu11
+#cgo LDFLAGS: -ldl
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include "run.h"
+
+static uintptr_t wf_alloc(size_t bytes) { return (uintptr_t)aligned_alloc(256, (bytes + 255) / 256 * 256); }
+static void wf_free(uintptr_t p) { free((void*)p); }
+static void wf_fill(uintptr_t p, int value, size_t bytes) { memset((void*)p, value, bytes); }
+*/
+import "C"
+
+import (
+	"fmt"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"warpflight/cuda/internal/fault"
+)
+
+const (
+	// MaxSharedBytes is the most dynamic shared memory that a block may have.
+	MaxSharedBytes = C.WF_MAX_SHARED_BYTES
+	// Poison is the value of every byte that the simulated device leaves uninitialised.
+	Poison = C.WF_POISON
+)
+
+// Machine is the CPU device or the simulated device.
+type Machine struct {
+	cores     int
+	epoch     time.Time
+	simulated bool
+	seed      atomic.Uint64
+
+	mu   sync.Mutex
+	idle []*C.wf_simulator
+}
+
+// New returns a machine that runs blocks on all cores.
+func New() *Machine { return &Machine{cores: runtime.GOMAXPROCS(0), epoch: time.Now()} }
+
+// NewSimulated returns a machine whose schedule is drawn from seed and the order of its launches.
+func NewSimulated(seed uint64) *Machine {
+	m := New()
+	m.simulated = true
+	m.seed.Store(seed << 32)
+	return m
+}
+
+// Cores returns how many blocks run at once.
+func (m *Machine) Cores() int { return m.cores }
+
+// MemoryBytes returns the size of the computer's memory.
+func MemoryBytes() int64 { return int64(C.sysconf(C._SC_PHYS_PAGES) * C.sysconf(C._SC_PAGESIZE)) }
+
+// Bytes returns the memory at an address that Alloc gave.
+func Bytes(address uint64, length int64) []byte {
+	return unsafe.Slice((*byte)(unsafe.Add(nil, address)), length)
+}
+
+// Close frees the simulators. Kernels stay loaded, as every machine of the process shares them.
+func (m *Machine) Close() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, s := range m.idle {
+		C.wf_simulator_free(s)
+	}
+	m.idle = nil
+	return nil
+}
+
+// NewStream returns a handle that stands for nothing.
+func (*Machine) NewStream() (uintptr, error) { return 0, nil }
+
+// Sync has nothing to wait for.
+func (*Machine) Sync(uintptr) error { return nil }
+
+// Alloc returns memory aligned to 256 bytes.
+func (*Machine) Alloc(_ uintptr, bytes int64) (uint64, error) {
+	p := C.wf_alloc(C.size_t(bytes))
+	if p == 0 {
+		return 0, fault.ErrOutOfMemory
+	}
+	return uint64(p), nil
+}
+
+// Free frees what Alloc returned.
+func (*Machine) Free(_ uintptr, p uint64) { C.wf_free(C.uintptr_t(p)) }
+
+// AllocMapped returns words that both Go and kernels can reach, and their address for kernels.
+func (m *Machine) AllocMapped(words int) ([]uint64, uint64, error) {
+	p, err := m.Alloc(0, int64(words)*8)
+	if err != nil {
+		return nil, 0, err
+	}
+	return unsafe.Slice((*uint64)(unsafe.Add(nil, p)), words), p, nil
+}
+
+// FreeMapped frees what AllocMapped returned.
+func (*Machine) FreeMapped(words []uint64) { C.free(unsafe.Pointer(&words[0])) }
+
+// Upload copies from Go memory.
+func (*Machine) Upload(_ uintptr, dst uint64, src []byte) error {
+	copy(Bytes(dst, int64(len(src))), src)
+	return nil
+}
+
+// Download copies to Go memory.
+func (*Machine) Download(_ uintptr, dst []byte, src uint64) error {
+	copy(dst, Bytes(src, int64(len(dst))))
+	return nil
+}
+
+// Copy copies within the device.
+func (*Machine) Copy(_ uintptr, dst, src uint64, bytes int64) error {
+	copy(Bytes(dst, bytes), Bytes(src, bytes))
+	return nil
+}
+
+// Fill sets bytes to value.
+func (*Machine) Fill(_ uintptr, dst uint64, value byte, bytes int64) error {
+	C.wf_fill(C.uintptr_t(dst), C.int(value), C.size_t(bytes))
+	return nil
+}
+
+// Record returns an event, which is just the present time.
+func (m *Machine) Record(uintptr) (uintptr, error) { return uintptr(time.Since(m.epoch)), nil }
+
+// WaitEvent has nothing to wait for.
+func (*Machine) WaitEvent(_, _ uintptr) error { return nil }
+
+// SyncEvent has nothing to wait for.
+func (*Machine) SyncEvent(uintptr) error { return nil }
+
+// Elapsed returns the time between two events.
+func (*Machine) Elapsed(start, end uintptr) (time.Duration, error) {
+	return time.Duration(end) - time.Duration(start), nil
+}
+
+// DestroyEvent has nothing to free.
+func (*Machine) DestroyEvent(uintptr) {}
+
+func (m *Machine) takeSimulator() (*C.wf_simulator, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if n := len(m.idle); n > 0 {
+		s := m.idle[n-1]
+		m.idle = m.idle[:n-1]
+		return s, nil
+	}
+	if s := C.wf_simulator_new(); s != nil {
+		return s, nil
+	}
+	return nil, fmt.Errorf("stacks of the simulator: %w", fault.ErrOutOfMemory)
+}
+
+func (m *Machine) returnSimulator(s *C.wf_simulator) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.idle = append(m.idle, s)
+}

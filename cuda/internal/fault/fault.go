@@ -1,0 +1,17 @@
+// Package fault holds the error kinds that package cuda and its back ends share.
+// Package cuda exports and documents them.
+package fault
+
+import "errors"
+
+// The kinds.
+var (
+	ErrOutOfMemory     = errors.New("out of device memory")
+	ErrDeviceLost      = errors.New("device lost")
+	ErrCompile         = errors.New("kernel compilation failed")
+	ErrNoDevice        = errors.New("no GPU")
+	ErrNotInstalled    = errors.New("device software is missing or broken")
+	ErrInvalidArgument = errors.New("invalid device call")
+	ErrKernel          = errors.New("kernel broke the rules of the device")
+	ErrClosed          = errors.New("already closed")
+)

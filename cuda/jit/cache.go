@@ -1,0 +1,107 @@
+// Package jit caches compiled kernels, in memory (Memo) and on disk (Cache).
+//
+// Any number of goroutines and processes may share a cache directory. The package knows no
+// compiler and no device.
+package jit
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"syscall"
+)
+
+// Compiler turns source into machine code.
+type Compiler interface {
+	// Identity differs whenever the same source could compile differently: by version, flags or target.
+	Identity() string
+	Compile(source string) ([]byte, error)
+}
+
+// Binary is a compiled kernel.
+type Binary struct {
+	Image []byte
+	// Path names a file that starts with Image. Different code never has the same path.
+	Path string
+}
+
+// Cache is a directory of compiled kernels. An entry is the compiler's output followed by a checksum.
+type Cache struct{ dir string }
+
+// compiling holds a token for each compilation that this process is running.
+var compiling = make(chan struct{}, runtime.GOMAXPROCS(0))
+
+// Open creates dir if need be. Its files get run as code, so nobody else may be able to write to it.
+func Open(dir string) (*Cache, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, fmt.Errorf("kernel cache: %w", err)
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("kernel cache: %w", err)
+	}
+	info, err := os.Stat(dir)
+	if err != nil {
+		return nil, fmt.Errorf("kernel cache: %w", err)
+	}
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	if !ok || int(stat.Uid) != os.Geteuid() || info.Mode().Perm()&0o022 != 0 {
+		return nil, fmt.Errorf("kernel cache %s: %w: it must be yours, and writable by you alone", dir, os.ErrPermission)
+	}
+	return &Cache{dir}, nil
+}
+
+// Build returns the compiled source. It compiles only if the entry is missing or damaged.
+func (c *Cache) Build(compiler Compiler, source string) (Binary, error) {
+	key := digest(compiler.Identity(), []byte(source))
+	name := hex.EncodeToString(key)
+	path := filepath.Join(c.dir, name)
+	if entry, err := os.ReadFile(path); err == nil && len(entry) > sha256.Size {
+		image, sum := entry[:len(entry)-sha256.Size], entry[len(entry)-sha256.Size:]
+		if bytes.Equal(sum, digest(name, image)) {
+			return Binary{image, path}, nil
+		}
+	}
+
+	compiling <- struct{}{}
+	defer func() { <-compiling }()
+	image, err := compiler.Compile(source)
+	if err != nil {
+		return Binary{}, err
+	}
+	if err := c.write(path, append(image, digest(name, image)...)); err != nil {
+		return Binary{}, fmt.Errorf("kernel cache: %w", err)
+	}
+	return Binary{image, path}, nil
+}
+
+// write replaces path in one step. It needs no fsync, as the checksum exposes what a crash leaves.
+func (c *Cache) write(path string, entry []byte) error {
+	if err := os.MkdirAll(c.dir, 0o700); err != nil { // People clear caches under running programs.
+		return err
+	}
+	f, err := os.CreateTemp(c.dir, "partial-")
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(entry)
+	if err = errors.Join(err, f.Close()); err == nil {
+		err = os.Rename(f.Name(), path)
+	}
+	if err != nil {
+		return errors.Join(err, os.Remove(f.Name()))
+	}
+	return nil
+}
+
+func digest(label string, data []byte) []byte {
+	h := sha256.New()
+	h.Write(fmt.Appendf(nil, "%d:%s", len(label), label))
+	h.Write(data)
+	return h.Sum(nil)
+}
