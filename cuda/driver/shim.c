@@ -21,46 +21,46 @@ enum {
 };
 
 // The driver's functions and their parameters. All return a CUresult.
-#define FUNCTIONS(F)                                                                                              \
-  F(cuInit, unsigned)                                                                                             \
-  F(cuGetErrorName, int, const char**)                                                                            \
-  F(cuGetErrorString, int, const char**)                                                                          \
-  F(cuDeviceGetCount, int*)                                                                                       \
-  F(cuDeviceGet, int*, int)                                                                                       \
-  F(cuDeviceGetName, char*, int, int)                                                                             \
-  F(cuDeviceGetAttribute, int*, int, int)                                                                         \
-  F(cuDeviceTotalMem_v2, size_t*, int)                                                                            \
-  F(cuDeviceGetDefaultMemPool, wf_handle*, int)                                                                   \
-  F(cuDevicePrimaryCtxRetain, wf_handle*, int)                                                                    \
-  F(cuDevicePrimaryCtxRelease_v2, int)                                                                            \
-  F(cuCtxSetCurrent, wf_handle)                                                                                   \
-  F(cuCtxSynchronize, void)                                                                                       \
-  F(cuStreamCreate, wf_handle*, unsigned)                                                                         \
-  F(cuStreamDestroy_v2, wf_handle)                                                                                \
-  F(cuStreamSynchronize, wf_handle)                                                                               \
-  F(cuStreamWaitEvent, wf_handle, wf_handle, unsigned)                                                            \
-  F(cuEventCreate, wf_handle*, unsigned)                                                                          \
-  F(cuEventRecord, wf_handle, wf_handle)                                                                          \
-  F(cuEventSynchronize, wf_handle)                                                                                \
-  F(cuEventElapsedTime, float*, wf_handle, wf_handle)                                                             \
-  F(cuEventDestroy_v2, wf_handle)                                                                                 \
-  F(cuMemPoolSetAttribute, wf_handle, int, void*)                                                                 \
-  F(cuMemPoolTrimTo, wf_handle, size_t)                                                                           \
-  F(cuMemAllocFromPoolAsync, wf_address*, size_t, wf_handle, wf_handle)                                           \
-  F(cuMemFreeAsync, wf_address, wf_handle)                                                                        \
-  F(cuMemHostAlloc, void**, size_t, unsigned)                                                                     \
-  F(cuMemHostGetDevicePointer_v2, wf_address*, void*, unsigned)                                                   \
-  F(cuMemFreeHost, void*)                                                                                         \
-  F(cuMemcpyHtoDAsync_v2, wf_address, const void*, size_t, wf_handle)                                             \
-  F(cuMemcpyDtoHAsync_v2, void*, wf_address, size_t, wf_handle)                                                   \
-  F(cuMemcpyDtoDAsync_v2, wf_address, wf_address, size_t, wf_handle)                                              \
-  F(cuMemsetD8Async, wf_address, unsigned char, size_t, wf_handle)                                                \
-  F(cuModuleLoadData, wf_handle*, const void*)                                                                    \
-  F(cuModuleUnload, wf_handle)                                                                                    \
-  F(cuModuleGetFunction, wf_handle*, wf_handle, const char*)                                                      \
-  F(cuFuncGetAttribute, int*, int, wf_handle)                                                                     \
-  F(cuFuncSetAttribute, wf_handle, int, int)                                                                      \
-  F(cuOccupancyMaxActiveBlocksPerMultiprocessor, int*, wf_handle, int, size_t)                                    \
+#define FUNCTIONS(F)                                                                                            \
+  F(cuInit, unsigned)                                                                                           \
+  F(cuGetErrorName, int, const char**)                                                                          \
+  F(cuGetErrorString, int, const char**)                                                                        \
+  F(cuDeviceGetCount, int*)                                                                                     \
+  F(cuDeviceGet, int*, int)                                                                                     \
+  F(cuDeviceGetName, char*, int, int)                                                                           \
+  F(cuDeviceGetAttribute, int*, int, int)                                                                       \
+  F(cuDeviceTotalMem_v2, size_t*, int)                                                                          \
+  F(cuDeviceGetDefaultMemPool, wf_handle*, int)                                                                 \
+  F(cuDevicePrimaryCtxRetain, wf_handle*, int)                                                                  \
+  F(cuDevicePrimaryCtxRelease_v2, int)                                                                          \
+  F(cuCtxSetCurrent, wf_handle)                                                                                 \
+  F(cuCtxSynchronize, void)                                                                                     \
+  F(cuStreamCreate, wf_handle*, unsigned)                                                                       \
+  F(cuStreamDestroy_v2, wf_handle)                                                                              \
+  F(cuStreamSynchronize, wf_handle)                                                                             \
+  F(cuStreamWaitEvent, wf_handle, wf_handle, unsigned)                                                          \
+  F(cuEventCreate, wf_handle*, unsigned)                                                                        \
+  F(cuEventRecord, wf_handle, wf_handle)                                                                        \
+  F(cuEventSynchronize, wf_handle)                                                                              \
+  F(cuEventElapsedTime, float*, wf_handle, wf_handle)                                                           \
+  F(cuEventDestroy_v2, wf_handle)                                                                               \
+  F(cuMemPoolSetAttribute, wf_handle, int, void*)                                                               \
+  F(cuMemPoolTrimTo, wf_handle, size_t)                                                                         \
+  F(cuMemAllocFromPoolAsync, wf_address*, size_t, wf_handle, wf_handle)                                         \
+  F(cuMemFreeAsync, wf_address, wf_handle)                                                                      \
+  F(cuMemHostAlloc, void**, size_t, unsigned)                                                                   \
+  F(cuMemHostGetDevicePointer_v2, wf_address*, void*, unsigned)                                                 \
+  F(cuMemFreeHost, void*)                                                                                       \
+  F(cuMemcpyHtoDAsync_v2, wf_address, const void*, size_t, wf_handle)                                           \
+  F(cuMemcpyDtoHAsync_v2, void*, wf_address, size_t, wf_handle)                                                 \
+  F(cuMemcpyDtoDAsync_v2, wf_address, wf_address, size_t, wf_handle)                                            \
+  F(cuMemsetD8Async, wf_address, unsigned char, size_t, wf_handle)                                              \
+  F(cuModuleLoadData, wf_handle*, const void*)                                                                  \
+  F(cuModuleUnload, wf_handle)                                                                                  \
+  F(cuModuleGetFunction, wf_handle*, wf_handle, const char*)                                                    \
+  F(cuFuncGetAttribute, int*, int, wf_handle)                                                                   \
+  F(cuFuncSetAttribute, wf_handle, int, int)                                                                    \
+  F(cuOccupancyMaxActiveBlocksPerMultiprocessor, int*, wf_handle, int, size_t)                                  \
   F(cuLaunchKernel, wf_handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, wf_handle, \
     void**, void**)
 

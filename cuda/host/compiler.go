@@ -34,11 +34,12 @@ func NewCompiler(simulated bool) (*Compiler, error) {
 		flags: []string{
 			"-std=c++17", "-pipe", "-fPIC", "-fvisibility=hidden", "-nostdinc", "-march=native", "-ffp-contract=off",
 			"-fno-strict-aliasing", "-fwrapv", "-fno-math-errno", "-fno-exceptions", "-fno-rtti", "-Werror=return-type",
-			"-O2",
 		},
 	}
 	if simulated {
-		c.flags[len(c.flags)-1] = "-Og"
+		c.flags = append(c.flags, "-Og", "-fsanitize=alignment", "-fno-sanitize-recover=alignment")
+	} else {
+		c.flags = append(c.flags, "-O2")
 	}
 	// The predefined macros name the compiler's version and every feature that -march=native turned on.
 	macros, err := c.run("", "-dM", "-E", "-x", "c++", "-")

@@ -5,7 +5,9 @@
 #define WF_NO_UNROLL _Pragma("unroll 1")
 #define WF_KERNEL(Args, args) \
   extern "C" __global__ void __launch_bounds__(WF_LAUNCH_BOUNDS) WF_ENTRY(const __grid_constant__ Args args)
-#define WF_SHARED(Type, name) __shared__ ::wf::platform::Same<Type> name
+#define WF_SHARED(Type, name) __shared__::wf::platform::Same<Type> name
+// NVRTC still declares a global ballot, which `using namespace wf` would make ambiguous.
+#define ballot warp_ballot
 
 namespace wf {
 namespace platform {

@@ -4,15 +4,15 @@
 #define WF_COLD inline __attribute__((noinline))
 #define WF_UNROLL
 #define WF_NO_UNROLL
-#define WF_KERNEL(Args, args)                                                                          \
-  static void wf_body(const Args& args);                                                               \
-  static void wf_enter(wf_block* block) {                                                              \
-    ::wf::platform::block = block;                                                                     \
-    wf_body(*static_cast<const Args*>(block->args));                                                   \
-  }                                                                                                    \
-  extern "C" __attribute__((visibility("default"))) const wf_kernel wf_exported_kernel = {             \
-      wf_enter, __is_empty(Args) ? 0 : sizeof(Args), ::wf::BLOCK};                                     \
-  static void wf_body(const Args& args)
+#define WF_KERNEL(Args, name)                                                                        \
+  static void wf_body(const Args& name);                                                             \
+  static void wf_enter(wf_block* block) {                                                            \
+    ::wf::platform::block = block;                                                                   \
+    wf_body(*static_cast<const Args*>(block->args));                                                 \
+  }                                                                                                  \
+  extern "C" __attribute__((visibility("default")))                                                  \
+  const wf_kernel wf_exported_kernel = {wf_enter, __is_empty(Args) ? 0 : sizeof(Args), ::wf::BLOCK}; \
+  static void wf_body(const Args& name)
 
 namespace wf {
 namespace platform {

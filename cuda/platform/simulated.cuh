@@ -64,3 +64,8 @@ WF_FN T shuffle_up(T value, int delta, int line = __builtin_LINE()) {
 }
 
 }  // namespace wf
+
+// With -fsanitize=alignment, the compiler calls this for a plain access that would fault on a GPU.
+extern "C" void __ubsan_handle_type_mismatch_v1_abort(void*, void*) {
+  wf::platform::block->fail(wf::platform::block, "misaligned address");
+}
