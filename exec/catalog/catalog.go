@@ -1,0 +1,199 @@
+// Package catalog names the tables that a server holds in device memory.
+//
+// A Table is an immutable version. A query pins one and is then unaffected by
+// appends, replacements and drops, each of which happens whole or not at all.
+// A Catalog is safe for concurrent use; a Builder serves one goroutine. The
+// package turns Arrow batches and files into tables, and knows nothing of
+// plans or Flight.
+package catalog
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"unicode/utf8"
+
+	"warpflight/gpu/types"
+)
+
+// The kinds of error that a Catalog adds to those of gpu/types.
+var (
+	ErrNotFound = errors.New("no such table")
+	ErrExists   = errors.New("table already exists")
+	ErrReadOnly = errors.New("table is read-only")
+)
+
+// MaxNameBytes is the length of the longest table name.
+const MaxNameBytes = 1024
+
+// Mode says what Put does about a table of the same name.
+type Mode int
+
+// Append and Replace create the table when there is none.
+const (
+	Create Mode = iota
+	Append
+	Replace
+)
+
+// Summary describes a table without pinning it.
+type Summary struct {
+	Name   string
+	Schema types.Schema
+	Rows   int64
+}
+
+// binding is a table under its name.
+type binding struct {
+	Name     string
+	Table    *Table
+	ReadOnly bool
+}
+
+// Catalog maps names to tables. The zero value is empty and ready for use.
+//
+// A name matches exactly first, then ignoring case if that is unambiguous.
+// Create alone asks for an exact match, so "t" and "T" can both exist.
+type Catalog struct {
+	mu      sync.Mutex
+	entries map[string]binding
+}
+
+// Pin returns the current version of a table. The caller releases it.
+func (c *Catalog) Pin(name string) (*Table, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	entry, err := c.find(name)
+	if err != nil {
+		return nil, err
+	}
+	return entry.Table.Retain(), nil
+}
+
+// List describes every table, in the order of their names.
+func (c *Catalog) List() []Summary {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	list := make([]Summary, 0, len(c.entries))
+	for _, name := range slices.Sorted(maps.Keys(c.entries)) {
+		t := c.entries[name].Table
+		list = append(list, Summary{Name: name, Schema: t.schema, Rows: t.rows})
+	}
+	return list
+}
+
+// Check returns the error that Put would return now for a table of this
+// schema, so that an upload can be refused before its rows arrive.
+func (c *Catalog) Check(name string, mode Mode, schema types.Schema) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_, err := c.target(name, mode, schema)
+	return err
+}
+
+// Put stores t, which it borrows, under name.
+func (c *Catalog) Put(name string, mode Mode, t *Table) error {
+	return c.put(binding{Name: name, Table: t}, mode)
+}
+
+func (c *Catalog) put(entry binding, mode Mode) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	old, err := c.target(entry.Name, mode, entry.Table.schema)
+	if err != nil {
+		return err
+	}
+	defer old.Table.Release()
+	entry.Name = old.Name
+	if mode == Append && old.Table != nil {
+		entry.Table = sharing(old.Table.schema, old.Table.chunks, entry.Table.chunks)
+	} else {
+		entry.Table.Retain()
+	}
+	if c.entries == nil {
+		c.entries = map[string]binding{}
+	}
+	c.entries[entry.Name] = entry
+	return nil
+}
+
+// Drop removes a table. Its memory is freed once no query has it pinned.
+func (c *Catalog) Drop(name string) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	entry, err := c.findWritable(name)
+	if err != nil {
+		return err
+	}
+	delete(c.entries, entry.Name)
+	entry.Table.Release()
+	return nil
+}
+
+// Close drops every table, read-only ones too.
+func (c *Catalog) Close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, entry := range c.entries {
+		entry.Table.Release()
+	}
+	c.entries = nil
+}
+
+// target returns the entry that a Put would overwrite. Its Table is nil when
+// the name is new.
+func (c *Catalog) target(name string, mode Mode, schema types.Schema) (binding, error) {
+	if name == "" || len(name) > MaxNameBytes || !utf8.ValidString(name) {
+		return binding{}, fmt.Errorf("%w: a table name is 1 to %d bytes of UTF-8", types.ErrInvalidArgument, MaxNameBytes)
+	}
+	if mode == Create {
+		if _, ok := c.entries[name]; ok {
+			return binding{}, fmt.Errorf("%w: %q", ErrExists, name)
+		}
+		return binding{Name: name}, nil
+	}
+	old, err := c.findWritable(name)
+	if errors.Is(err, ErrNotFound) {
+		return binding{Name: name}, nil
+	}
+	if err != nil {
+		return binding{}, err
+	}
+	if mode == Append {
+		if err := checkAppendable(old.Table.schema, schema); err != nil {
+			return binding{}, fmt.Errorf("append to %q: %w", old.Name, err)
+		}
+	}
+	return old, nil
+}
+
+func (c *Catalog) findWritable(name string) (binding, error) {
+	entry, err := c.find(name)
+	if err == nil && entry.ReadOnly {
+		return binding{}, fmt.Errorf("%w: %q was loaded from a file", ErrReadOnly, entry.Name)
+	}
+	return entry, err
+}
+
+func (c *Catalog) find(name string) (binding, error) {
+	if entry, ok := c.entries[name]; ok {
+		return entry, nil
+	}
+	var matches []string
+	for candidate := range c.entries {
+		if strings.EqualFold(candidate, name) {
+			matches = append(matches, candidate)
+		}
+	}
+	switch len(matches) {
+	case 0:
+		return binding{}, fmt.Errorf("%w: %.200q", ErrNotFound, name)
+	case 1:
+		return c.entries[matches[0]], nil
+	}
+	slices.Sort(matches)
+	return binding{}, fmt.Errorf("%w: table name %q could mean any of %q", types.ErrInvalidArgument, name, matches)
+}

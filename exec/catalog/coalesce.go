@@ -1,0 +1,92 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+
+	"warpflight/cuda"
+	"warpflight/gpu"
+	"warpflight/gpu/column"
+	"warpflight/gpu/types"
+)
+
+// coalesceRows is the size from which a chunk costs a query no more than its
+// rows do, so that copying it into a larger one would gain nothing.
+const coalesceRows = 1 << 22
+
+// Coalesce joins the small chunks that appends leave at the end of a table,
+// into chunks of at most chunkRows (0 for the default). Called after every
+// append, it keeps their number logarithmic, and likewise how often a row is
+// copied. It does nothing if the table changes meanwhile.
+func (c *Catalog) Coalesce(ctx context.Context, s *cuda.Stream, name string, chunkRows int) error {
+	old, err := c.Pin(name)
+	if err != nil {
+		return err
+	}
+	defer old.Release()
+	limit := coalesceRows
+	if chunkRows > 0 {
+		limit = min(limit, chunkRows)
+	}
+	first := smallTail(old.chunks, limit)
+	if len(old.chunks)-first < 2 {
+		return nil
+	}
+	joined, err := join(ctx, s, old.chunks[first:])
+	tail := NewTable(old.schema, joined...)
+	defer tail.Release()
+	if err := errors.Join(err, s.Sync()); err != nil {
+		return err
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if entry, err := c.find(name); err == nil && entry.Table == old {
+		entry.Table = sharing(old.schema, old.chunks[:first], joined)
+		c.entries[entry.Name] = entry
+		old.Release()
+	}
+	return nil
+}
+
+// smallTail returns where the run of chunks starts in which none is much larger
+// than all that follow it.
+func smallTail(chunks []*column.Table, limit int) int {
+	first, rows := len(chunks), 0
+	for first > 0 {
+		next := chunks[first-1].NumRows()
+		if rows+next > limit || (rows > 0 && next > 2*rows) {
+			break
+		}
+		first, rows = first-1, rows+next
+	}
+	return first
+}
+
+// join concatenates pieces, which it borrows, into one chunk, or into several
+// when one column cannot hold them.
+func join(ctx context.Context, s *cuda.Stream, pieces []*column.Table) ([]*column.Table, error) {
+	switch len(pieces) {
+	case 0:
+		return nil, nil
+	case 1:
+		return []*column.Table{pieces[0].Retain()}, nil
+	}
+	chunk, err := gpu.Concatenate(ctx, s, pieces...)
+	if err == nil {
+		return []*column.Table{chunk}, nil
+	}
+	if !errors.Is(err, types.ErrOverflow) {
+		return nil, err
+	}
+	front, err := join(ctx, s, pieces[:len(pieces)/2])
+	if err != nil {
+		return nil, err
+	}
+	back, err := join(ctx, s, pieces[len(pieces)/2:])
+	if err != nil {
+		releaseAll(front)
+		return nil, err
+	}
+	return append(front, back...), nil
+}

@@ -1,0 +1,132 @@
+// Package parquetio reads Parquet files as Arrow records with pyarrow's types.
+//
+// Pages are decoded by arrow-go v18, whose Arrow layer cannot share a binary
+// with v17's Flight, so the arrays are put together here. A file is read whole
+// or fails: every column is counted against the footer. The values still need
+// gpu/column's validation. Records live in Go memory and need no release.
+package parquetio
+
+import (
+	"fmt"
+	"runtime"
+
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+	"golang.org/x/sync/errgroup"
+
+	"warpflight/gpu/types"
+)
+
+// Magic starts a Parquet file.
+const Magic = "PAR1"
+
+// A record has about batchBytes of decoded pages, and at most batchRows.
+const (
+	batchBytes = 32 << 20
+	batchRows  = 1 << 17
+)
+
+// Reader reads one file and serves one goroutine.
+type Reader struct {
+	file    *file.Reader
+	schema  types.Schema
+	columns []*node
+}
+
+// Open reads the footer of source, which stays the caller's to close.
+func Open(source parquet.ReaderAtSeeker) (r *Reader, err error) {
+	defer guard(&err)
+	r = &Reader{}
+	if r.file, err = file.NewParquetReader(source); err != nil {
+		return nil, damaged(err)
+	}
+	if r.schema, r.columns, err = readSchema(r.file.MetaData()); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// Schema returns the file's schema.
+func (r *Reader) Schema() types.Schema { return r.schema }
+
+// Each calls use for every record of the file.
+func (r *Reader) Each(use func(arrow.Record) error) error {
+	var rows int64
+	for i := range r.file.NumRowGroups() {
+		err := r.rowGroup(i, func(record arrow.Record) error {
+			rows += record.NumRows()
+			return use(record)
+		})
+		if err != nil {
+			return fmt.Errorf("row group %d: %w", i, err)
+		}
+	}
+	if rows != r.file.NumRows() {
+		return damaged(fmt.Errorf("its row groups have %d rows and its footer says %d", rows, r.file.NumRows()))
+	}
+	return nil
+}
+
+func (r *Reader) rowGroup(index int, use func(arrow.Record) error) (err error) {
+	defer guard(&err)
+	group := r.file.RowGroup(index)
+	if group.NumRows() == 0 {
+		return nil
+	}
+	leaves := make([]*leaf, r.file.MetaData().Schema.NumColumns())
+	for i := range leaves {
+		if leaves[i], err = openLeaf(group, i); err != nil {
+			return damaged(err)
+		}
+		defer leaves[i].close()
+	}
+	rowBytes := max(1, group.ByteSize()/group.NumRows())
+	step := min(batchRows, max(1, batchBytes/rowBytes))
+	for left := group.NumRows(); left > 0; left -= step {
+		record, err := r.record(leaves, int(min(left, step)))
+		if err == nil {
+			err = use(record)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, l := range leaves {
+		if l.unread > 0 || len(l.def) > 0 {
+			return damaged(fmt.Errorf("column %q has more rows than its row group", l.column.Path()))
+		}
+	}
+	return nil
+}
+
+func (r *Reader) record(leaves []*leaf, rows int) (arrow.Record, error) {
+	columns := make([]arrow.Array, len(r.columns))
+	var g errgroup.Group
+	g.SetLimit(runtime.GOMAXPROCS(0))
+	for i, n := range r.columns {
+		g.Go(func() (err error) {
+			if columns[i], err = n.column(leaves, rows); err != nil {
+				return fmt.Errorf("column %q: %w", n.field.Name, err)
+			}
+			return nil
+		})
+	}
+	if err := g.Wait(); err != nil {
+		return nil, err
+	}
+	return array.NewRecord(r.schema.Arrow(), columns, int64(rows)), nil
+}
+
+func damaged(cause error) error {
+	// Only the text is kept, so that an io.EOF inside cannot pass for a clean end.
+	return fmt.Errorf("%w: damaged Parquet file: %s", types.ErrInvalidArgument, cause.Error())
+}
+
+// guard is deferred around the decoder, which panics on some damaged files.
+func guard(err *error) {
+	if cause := recover(); cause != nil {
+		*err = damaged(fmt.Errorf("%v", cause))
+	}
+}
