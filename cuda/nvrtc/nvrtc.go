@@ -66,8 +66,12 @@ import (
 // version is 100 times NVRTC's major version plus its minor version.
 type version int
 
-// oldest is the first version with kernel arguments of more than 4 KiB and the flag --minimal.
-const oldest version = 1204
+const (
+	// oldest is the first version with both kernel arguments of more than 4 KiB and the flag --minimal.
+	oldest version = 1204
+	// From caching on, NVRTC keeps a second copy of each kernel in the driver's cache unless told not to.
+	caching version = 1300
+)
 
 var load = sync.OnceValues(func() (version, error) {
 	names := []string{"libnvrtc.so.13", "libnvrtc.so.12"}
@@ -117,6 +121,9 @@ func New(architecture int) (*Compiler, error) {
 	flags := []string{
 		fmt.Sprintf("--gpu-architecture=sm_%d", architecture), "--std=c++17", "--device-int128", "--fmad=false",
 		"--device-as-default-execution-space", "--minimal",
+	}
+	if v >= caching {
+		flags = append(flags, "--no-cache")
 	}
 	if os.Getenv("WARPFLIGHT_LINEINFO") != "" {
 		flags = append(flags, "--generate-line-info")
