@@ -16,9 +16,9 @@ import (
 const maxArrayLen = 1 << 56
 
 // Validate checks what Arrow Go does not: buffer sizes, null counts, offsets,
-// views, child lengths, dictionary indices, UTF-8, decimal precision, and nulls in
-// a column that is not nullable. It ignores the values under nulls and whatever a
-// slice does not reach.
+// views, child lengths, dictionary indices, UTF-8, decimal precision, times of day,
+// and nulls in a column that is not nullable. It ignores the values under nulls and
+// whatever a slice does not reach.
 //
 // An error names the column and wraps ErrInvalidArgument, or ErrUnsupported for a
 // type that cannot be held, or ErrOverflow for views of more than MaxLen bytes.
@@ -113,6 +113,8 @@ func (v validator) check(t types.DataType, r run) error {
 		return v.checkDictionary(t, r)
 	case t.IsFixedPoint():
 		return checkDecimals(t, r)
+	case t.TimeOfDay:
+		return checkTimes(t, r)
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"time"
 	"unicode/utf8"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -132,6 +133,17 @@ func checkDecimals(t types.DataType, r run) error {
 		value, bound := decimal128.New(int64(high), uint64(low)), decimal128.GetMaxValue(t.Precision)
 		if r.valid(row) && (value.Greater(bound) || value.Less(bound.Negate())) {
 			return r.malformed(row, "%s has more digits than %s holds", value.BigInt(), t)
+		}
+	}
+	return nil
+}
+
+func checkTimes(t types.DataType, r run) error {
+	day := int(secondsPerDay * time.Second / arrow.TimeUnit(t.ID-types.DurationSeconds).Multiplier())
+	ticks := ints{r.values(), r.width()}
+	for row := range r.rows {
+		if v := ticks.at(row); (v < 0 || v >= day) && r.valid(row) {
+			return r.malformed(row, "%d is no %s", v, t)
 		}
 	}
 	return nil
