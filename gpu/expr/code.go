@@ -64,7 +64,7 @@ func (c *Call) Err(fault Fault) error {
 // DeviceType is the C++ type in which row code holds a value of type t. A
 // dictionary is read by value, and of a list or struct only the validity.
 func DeviceType(t types.DataType) string {
-	t = valueType(t)
+	t = ValueType(t)
 	bits := 8 * t.Width()
 	switch {
 	case t.IsBoolean():

@@ -11,16 +11,16 @@ var (
 	float64Type = types.Of(types.Float64)
 )
 
-// valueType is the type in which functions see a column: a dictionary is read
+// ValueType is the type in which functions see a column: a dictionary is read
 // by value.
-func valueType(t types.DataType) types.DataType {
+func ValueType(t types.DataType) types.DataType {
 	if t.IsDictionary() {
 		return t.Elem()
 	}
 	return t
 }
 
-func (c *Call) argType(i int) types.DataType { return valueType(c.args[i].Type()) }
+func (c *Call) argType(i int) types.DataType { return ValueType(c.args[i].Type()) }
 
 func isFixedSize(t types.DataType) bool { return t.Form == types.FixedSize }
 func isInteger(t types.DataType) bool   { return t.IsIndexType() }

@@ -21,7 +21,7 @@ type Literal struct {
 
 // Null returns the null of type t. The null of type Empty takes whatever type
 // its place in a call needs.
-func Null(t types.DataType) *Literal { return &Literal{typ: valueType(t), null: true} }
+func Null(t types.DataType) *Literal { return &Literal{typ: ValueType(t), null: true} }
 
 // Bool returns a boolean literal.
 func Bool(v bool) *Literal {

@@ -1,0 +1,79 @@
+package pipeline
+
+import (
+	"fmt"
+	"slices"
+
+	"warpflight/cuda"
+	"warpflight/gpu/column"
+	"warpflight/gpu/expr"
+	"warpflight/gpu/internal/kernels"
+	"warpflight/gpu/internal/layout"
+	"warpflight/gpu/types"
+)
+
+// literals are the constants of one kernel.
+type literals struct {
+	words  []uint64 // Part of the kernel's argument.
+	texts  []byte   // The bytes of all strings.
+	buffer *cuda.Buffer
+	lists  []*column.Column
+}
+
+func (l *literals) release() {
+	l.buffer.Release()
+	column.ReleaseAll(l.lists)
+}
+
+func (l *literals) word(v uint64) string {
+	l.words = append(l.words, v)
+	return fmt.Sprintf("words[%d]", len(l.words)-1)
+}
+
+// literal returns a C++ fn::Value whose text depends only on the literal's
+// type and on whether it is null.
+func (p *program) literal(e *expr.Literal) string {
+	t, l := e.Type(), &p.literals
+	lo, hi := e.Words()
+	switch {
+	case e.IsNull():
+		return fmt.Sprintf("fn::null<%s>()", expr.DeviceType(t))
+	case t.ID == types.List:
+		return p.list(e)
+	case t.ID == types.String:
+		place := uint64(len(e.Text()))<<32 | uint64(len(l.texts))
+		l.texts = append(l.texts, e.Text()...)
+		return fmt.Sprintf("fn::text_literal(texts, %s)", l.word(place))
+	case t.Precision > types.Decimal64.MaxPrecision():
+		return fmt.Sprintf("fn::wide_literal(%s, %s)", l.word(lo), l.word(hi))
+	default:
+		return fmt.Sprintf("fn::literal<%s>(%s)", expr.DeviceType(t), l.word(lo))
+	}
+}
+
+// list puts a list's elements on the device, without its nulls.
+func (p *program) list(e *expr.Literal) string {
+	element := e.Type().Elem()
+	elements := slices.DeleteFunc(slices.Clone(e.Elements()), (*expr.Literal).IsNull)
+	c, err := Constants(p.stream, element, elements)
+	if err != nil {
+		p.err = err
+		return ""
+	}
+	p.literals.lists = append(p.literals.lists, c)
+	list := kernels.New("fn::LiteralList", expr.DeviceType(element), layout.View(c, layout.Values)).With(c.Len())
+	return fmt.Sprintf("fn::valid(%s)", p.member("list", list))
+}
+
+func (p *program) declareLiterals() (err error) {
+	l := &p.literals
+	if len(l.texts) > 0 {
+		if l.buffer, err = upload(p.stream, l.texts); err != nil {
+			return err
+		}
+	}
+	l.word(0) // C++ has no empty arrays.
+	fmt.Fprintf(&p.members, "  const u8* texts;\n  u64 words[%d];\n", len(l.words))
+	p.words = append(append(p.words, uint64(l.buffer.Ptr())), l.words...)
+	return nil
+}

@@ -1,0 +1,222 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"warpflight/cuda"
+	"warpflight/gpu/column"
+	"warpflight/gpu/expr"
+	"warpflight/gpu/internal/kernels"
+	"warpflight/gpu/internal/layout"
+	"warpflight/gpu/internal/rows"
+	"warpflight/gpu/types"
+)
+
+// Compile time grows faster than a kernel's length, so a kernel takes no more
+// outputs once it has this many steps.
+const stepsPerKernel = 200
+
+// projection makes the outputs for the rows of a source.
+type projection struct {
+	stream   *cuda.Stream
+	input    []*column.Column
+	source   rows.Source
+	count    int
+	filtered bool
+
+	made     map[*node]*column.Column // Owned.
+	texts    []*textOutput
+	verdicts []verdict
+}
+
+// textOutput is a computed string column before its bytes are copied together.
+type textOutput struct {
+	node *node
+	// pairs holds each row's address and size. They point into the input, into
+	// the program's literals or into kept.
+	pairs, kept, validity *cuda.Buffer
+}
+
+func (o *projection) run(ctx context.Context, outputs []expr.Expr) ([]*column.Column, error) {
+	o.made = map[*node]*column.Column{}
+	defer o.release()
+	g := newGraph(o.input)
+	var passed, computed []*node
+	for _, e := range outputs {
+		n := g.node(e)
+		if _, seen := o.made[n]; seen {
+			continue
+		}
+		o.made[n] = nil
+		switch e := e.(type) {
+		case *expr.Column:
+			passed = append(passed, n)
+		case *expr.Call:
+			computed = append(computed, n)
+		case *expr.Literal:
+			if err := o.repeat(n, e); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if err := o.pass(passed); err != nil {
+		return nil, err
+	}
+	for len(computed) > 0 {
+		err := ctx.Err()
+		if err == nil {
+			computed, err = o.compute(computed)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	for _, v := range o.verdicts {
+		if err := v.wait(); err != nil {
+			return nil, err
+		}
+	}
+	results := make([]*column.Column, len(outputs))
+	for i, e := range outputs {
+		// Outputs that share a node may differ in the descriptive part of their types.
+		if c := o.made[g.node(e)]; c.Type().Identical(e.Type()) || len(c.Children()) > 0 {
+			results[i] = c.Retain()
+		} else {
+			results[i] = c.WithType(e.Type())
+		}
+	}
+	return results, nil
+}
+
+func (o *projection) release() {
+	for _, c := range o.made {
+		c.Release()
+	}
+	o.releaseTexts()
+}
+
+func (o *projection) releaseTexts() {
+	for _, t := range o.texts {
+		t.pairs.Release()
+		t.kept.Release()
+		t.validity.Release()
+	}
+	o.texts = nil
+}
+
+func (o *projection) repeat(n *node, l *expr.Literal) error {
+	one, err := Constants(o.stream, l.Type(), []*expr.Literal{l})
+	if err != nil {
+		return err
+	}
+	defer one.Release()
+	o.made[n], err = rows.GatherOne(o.stream, rows.Repeated(o.stream, 0, o.count), one)
+	return err
+}
+
+// pass gathers bare columns, or shares them if every row is kept.
+func (o *projection) pass(nodes []*node) (err error) {
+	columns := make([]*column.Column, len(nodes))
+	for i, n := range nodes {
+		if c, ok := n.expr.(*expr.Column); ok {
+			columns[i] = o.input[c.Index()]
+		}
+	}
+	if !o.filtered {
+		columns = column.RetainAll(columns)
+	} else if columns, err = rows.Gather(o.stream, o.source, columns...); err != nil {
+		return err
+	}
+	for i, n := range nodes {
+		o.made[n] = columns[i]
+	}
+	return nil
+}
+
+// compute runs one kernel for the first of the nodes, and returns the rest.
+func (o *projection) compute(nodes []*node) ([]*node, error) {
+	p := newProgram(o.stream, o.input)
+	defer p.release()
+	var stores strings.Builder
+	for ; len(nodes) > 0 && p.steps < stepsPerKernel; nodes = nodes[1:] {
+		n := nodes[0]
+		term, err := o.allocate(n)
+		if err != nil {
+			return nil, err
+		}
+		value, to, out := p.value(n), p.member("sink", term), p.name("out")
+		fmt.Fprintf(&p.reads, "    %s::Batch<ROWS> %s;\n", term.Type, out)
+		fmt.Fprintf(&p.body, "      %s.put(batch, %s, j, errors.note(%s));\n", to, out, value)
+		fmt.Fprintf(&stores, "    %s.store(batch, %s);\n", to, out)
+		p.bytes += registerBytes(n.expr.Type())
+		p.steps += 3
+	}
+	job, err := p.term(sink{
+		name: "Project",
+		open: fmt.Sprintf("  WF_FN void run() const { for_each_batch<ROWS>(%s, [&](const RowBatch<ROWS>& batch) {\n"+
+			"    const auto& rows = batch.rows;\n", p.member("source", o.source.Term)),
+		finish: stores.String(),
+		close:  "  }); }\n",
+	})
+	if err != nil {
+		return nil, err
+	}
+	if o.count > 0 {
+		outcome, word, err := p.verdict()
+		if err != nil {
+			return nil, err
+		}
+		o.verdicts = append(o.verdicts, outcome)
+		if err := kernels.Launch(o.stream, job.With(word), o.source.Tiling.Shape()); err != nil {
+			return nil, err
+		}
+	}
+	return nodes, o.finishTexts()
+}
+
+// allocate makes room for the values of n and returns the C++ sink that fills it.
+func (o *projection) allocate(n *node) (term kernels.Term, err error) {
+	switch t := n.expr.Type(); t.ID {
+	case types.Empty:
+		o.made[n] = column.New(column.Parts{Type: t, Len: o.count})
+		return kernels.New("fn::BlankSink").With(0), nil
+	case types.String:
+		const pairBytes = 16
+		text := &textOutput{node: n}
+		o.texts = append(o.texts, text)
+		text.pairs, err = o.stream.Alloc(pairBytes * int64(o.count))
+		if err == nil && n.scratch > 0 {
+			text.kept, err = o.stream.Alloc(int64(n.scratch) * int64(o.count))
+		}
+		if err == nil && n.nullable {
+			text.validity, err = o.stream.Alloc(column.ValidityBytes(o.count))
+		}
+		return kernels.New("fn::TextSink", n.scratch, n.nullable).With(text.pairs, text.validity, text.kept), err
+	default:
+		if o.made[n], err = rows.NewColumn(o.stream, t, o.count, n.nullable); err != nil {
+			return term, err
+		}
+		bitmap, _ := o.made[n].Bitmap()
+		return kernels.New("fn::FixedSink", layout.CType(t.ID), n.nullable).With(o.made[n].Data(), bitmap), nil
+	}
+}
+
+// finishTexts copies the strings of the last kernel into columns.
+func (o *projection) finishTexts() error {
+	defer o.releaseTexts()
+	sources, finds := make([]rows.Source, len(o.texts)), make([]kernels.Term, len(o.texts))
+	for i, t := range o.texts {
+		sources[i], finds[i] = rows.All(o.stream, o.count), kernels.New("PairExtents").With(t.pairs, 0)
+	}
+	columns, err := rows.ManyStrings(o.stream, sources, finds)
+	if err != nil {
+		return err
+	}
+	defer column.ReleaseAll(columns)
+	for i, t := range o.texts {
+		o.made[t.node] = columns[i].WithValidity(t.validity.Retain(), column.UnknownNullCount)
+	}
+	return nil
+}
