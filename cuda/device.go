@@ -51,12 +51,16 @@ func ParseKind(name string) (Kind, error) {
 	return Auto, fmt.Errorf("%w: device %q is not auto, cuda or cpu", ErrInvalidArgument, name)
 }
 
+// cacheBytes is the size that Open trims the kernel cache to.
+const cacheBytes = 512 << 20
+
 // Options chooses a device.
 type Options struct {
 	Kind Kind
 	// Ordinal is the number of the GPU.
 	Ordinal int
-	// CacheDir holds compiled kernels. The default is warpflight/kernels in the user's cache directory.
+	// CacheDir holds compiled kernels, of which Open keeps the newest 512 MiB. The default is
+	// warpflight/kernels in the user's cache directory.
 	CacheDir string
 	// Seed decides the schedule of the simulated device.
 	Seed uint64
@@ -138,8 +142,11 @@ func (d *Device) prepareCompilers(o Options) (err error) {
 		}
 		o.CacheDir = filepath.Join(base, "warpflight", "kernels")
 	}
-	d.cache, err = jit.Open(o.CacheDir)
-	return err
+	if d.cache, err = jit.Open(o.CacheDir); err != nil {
+		return err
+	}
+	d.cache.Trim(cacheBytes)
+	return nil
 }
 
 // Info describes the device.

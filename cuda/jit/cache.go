@@ -12,7 +12,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
+	"slices"
 	"syscall"
 )
 
@@ -32,6 +34,9 @@ type Binary struct {
 
 // Cache is a directory of compiled kernels. An entry is the compiler's output followed by a checksum.
 type Cache struct{ dir string }
+
+// entryName matches entries, and the files that become them.
+var entryName = regexp.MustCompile(`^[0-9a-f]{64}(\.partial\d+)?$`)
 
 // compiling holds a token for each compilation that this process is running.
 var compiling = make(chan struct{}, runtime.GOMAXPROCS(0))
@@ -54,6 +59,24 @@ func Open(dir string) (*Cache, error) {
 		return nil, fmt.Errorf("kernel cache %s: %w: it must be yours, and writable by you alone", dir, os.ErrPermission)
 	}
 	return &Cache{dir}, nil
+}
+
+// Trim removes the oldest entries until the rest fit in limit bytes. Other processes may be trimming too, so
+// an entry that cannot be read or removed is passed over.
+func (c *Cache) Trim(limit int64) {
+	entries, _ := os.ReadDir(c.dir)
+	var files []os.FileInfo
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && entryName.MatchString(entry.Name()) {
+			files = append(files, info)
+		}
+	}
+	slices.SortFunc(files, func(a, b os.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	for _, file := range files {
+		if limit -= file.Size(); limit < 0 {
+			_ = os.Remove(filepath.Join(c.dir, file.Name()))
+		}
+	}
 }
 
 // Build returns the compiled source. It compiles only if the entry is missing or damaged.
@@ -85,7 +108,7 @@ func (c *Cache) write(path string, entry []byte) error {
 	if err := os.MkdirAll(c.dir, 0o700); err != nil { // People clear caches under running programs.
 		return err
 	}
-	f, err := os.CreateTemp(c.dir, "partial-")
+	f, err := os.CreateTemp(c.dir, filepath.Base(path)+".partial")
 	if err != nil {
 		return err
 	}

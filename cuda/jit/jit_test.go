@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
@@ -61,6 +62,19 @@ func TestDamagedEntryIsRebuilt(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, good, repaired)
 	}
+}
+
+func TestTrimRemovesOnlyTheOldestEntries(t *testing.T) {
+	dir, compiler := filepath.Join(t.TempDir(), "cache"), &echo{}
+	old, recent, foreign := build(t, dir, compiler, "1"), build(t, dir, compiler, "2"), filepath.Join(dir, "notes")
+	require.NoError(t, os.WriteFile(foreign, make([]byte, 100), 0o600))
+	require.NoError(t, os.Chtimes(old, time.Time{}, time.Unix(1, 0)))
+	cache, err := jit.Open(dir)
+	require.NoError(t, err)
+	cache.Trim(50)
+	require.NoFileExists(t, old)
+	require.FileExists(t, recent)
+	require.FileExists(t, foreign)
 }
 
 func TestCacheMustBePrivate(t *testing.T) {

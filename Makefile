@@ -1,0 +1,68 @@
+# Each target installs what it needs into .venv and .tools. The machine needs Go, g++ and Python 3.11 or later.
+
+PYTHON ?= python3
+GOLANGCI_VERSION := v2.16.0
+GOLANGCI := .tools/$(GOLANGCI_VERSION)/golangci-lint
+KERNEL_PACKAGES := ./cuda/... ./gpu/...
+C_FILES = $(shell find . -name '.?*' -prune -o -name dist -prune -o \( -name '*.c' -o -name '*.h' -o -name '*.cuh' \) -print)
+
+# The shell expands this after the wheel is installed.
+WITH_NVRTC := WARPFLIGHT_NVRTC="$${WARPFLIGHT_NVRTC:-$$(echo "$$PWD"/.venv/lib/*/site-packages/nvidia/cu13/lib/libnvrtc.so.13)}"
+# The demo needs the wheel only on a machine that has a GPU and no NVRTC of its own.
+DEMO_NEEDS_NVRTC := $(and $(wildcard /dev/nvidia[0-9]*),$(if $(shell /sbin/ldconfig -p | grep 'libnvrtc.so.1[23]'),,yes))
+
+.PHONY: build demo test test-go test-simulated test-clients lint format gpu-bundle clean
+.NOTPARALLEL:
+
+build:
+	go build -o bin/ ./cmd/...
+
+demo: build .venv/demo.installed $(if $(DEMO_NEEDS_NVRTC),.venv/nvrtc.installed)
+	$(if $(DEMO_NEEDS_NVRTC),$(WITH_NVRTC)) .venv/bin/python examples/python/demo.py
+
+test: test-go test-simulated test-clients
+
+# On the CPU device, unless WARPFLIGHT_TEST_DEVICE says cuda. NVRTC compiles every kernel as well.
+test-go: .venv/nvrtc.installed
+	$(WITH_NVRTC) WARPFLIGHT_TEST_NVRTC=1 go test -timeout 30m ./...
+
+test-simulated: .venv/nvrtc.installed
+	$(WITH_NVRTC) WARPFLIGHT_TEST_NVRTC=1 WARPFLIGHT_TEST_DEVICE=simulated go test -timeout 30m $(KERNEL_PACKAGES)
+
+test-clients: build .venv/test.installed .venv/nvrtc.installed
+	$(WITH_NVRTC) PATH="$$PWD/.venv/bin:$$PATH" .venv/bin/python -m pytest integration
+
+lint: $(GOLANGCI) .venv/lint.installed
+	$(GOLANGCI) run
+	@echo clang-format --dry-run && .venv/bin/clang-format --dry-run --Werror $(C_FILES)
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy
+
+format: $(GOLANGCI) .venv/lint.installed
+	$(GOLANGCI) fmt
+	@.venv/bin/clang-format -i $(C_FILES)
+	.venv/bin/ruff format
+
+gpu-bundle: .venv/bundle.installed
+	scripts/gpu-bundle.sh
+
+clean:
+	rm -rf bin dist .venv .tools
+
+.venv/pyvenv.cfg:
+	$(PYTHON) -m venv .venv
+
+PIP_INSTALL := .venv/bin/python -m pip install --quiet --disable-pip-version-check
+
+.venv/%.installed: $(wildcard requirements/*.txt) | .venv/pyvenv.cfg
+	$(PIP_INSTALL) --requirement requirements/$*.txt
+	@touch $@
+
+.venv/bundle.installed: requirements/substrait.txt | .venv/pyvenv.cfg
+	rm -rf .venv/bundle
+	$(PIP_INSTALL) --no-deps --no-compile --target .venv/bundle --requirement $<
+	@touch $@
+
+$(GOLANGCI):
+	GOBIN="$$PWD/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
