@@ -88,7 +88,7 @@ sanitize)
   for tool in ${TOOLS:-memcheck racecheck}; do
     # Tests run out of memory on purpose, and some never start CUDA.
     run_shards "$tool" "$(shards cuda gpu)" compute-sanitizer --tool "$tool" --error-exitcode 9 --print-limit 10 \
-      --report-api-errors no --require-cuda-init no ./go.test -test.short "$@" || status=1
+      --target-processes application-only --report-api-errors no --require-cuda-init no ./go.test -test.short "$@" || status=1
   done
   ;;
 integration)
