@@ -1,0 +1,175 @@
+package rows
+
+import (
+	"warpflight/cuda"
+	"warpflight/gpu/column"
+	"warpflight/gpu/internal/kernels"
+	"warpflight/gpu/types"
+)
+
+const (
+	columnsPerLaunch = 16 // The size of Gather::columns.
+	wordsPerColumn   = 6  // The size of GatherColumn.
+)
+
+// Gather returns new columns that hold the rows of src, of any type. A position
+// without a row is null, and a null string or list comes out empty. Dictionaries
+// share their keys with the input.
+func Gather(s *cuda.Stream, src Source, columns ...*column.Column) ([]*column.Column, error) {
+	g := gather{stream: s, src: src}
+	defer g.release()
+	// Everything is measured before the first wait, so that there is only one.
+	outputs, err := g.plan(columns)
+	if err != nil {
+		return nil, err
+	}
+	if g.rows, err = src.Len(); err != nil {
+		return nil, err
+	}
+	for _, o := range g.outputs {
+		if o.extents != nil {
+			if err := o.extents.wait(); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if err := g.copyFixed(); err != nil {
+		return nil, err
+	}
+	for _, o := range g.outputs {
+		if err := g.copyExtents(o); err != nil {
+			return nil, err
+		}
+	}
+	return finish(outputs), nil
+}
+
+// GatherOne is Gather for one column.
+func GatherOne(s *cuda.Stream, src Source, c *column.Column) (*column.Column, error) {
+	out, err := Gather(s, src, c)
+	if err != nil {
+		return nil, err
+	}
+	return out[0], nil
+}
+
+type gather struct {
+	stream  *cuda.Stream
+	src     Source
+	rows    int
+	outputs []*output // The columns and, at any depth, the fields of structs.
+}
+
+// output is a column in the making. It owns parts until finish.
+type output struct {
+	in      *column.Column
+	parts   column.Parts
+	fields  []*output
+	extents *extents
+}
+
+func (g *gather) plan(columns []*column.Column) ([]*output, error) {
+	outputs := make([]*output, len(columns))
+	for i, c := range columns {
+		o := &output{in: c, parts: column.Parts{Type: c.Type(), NullCount: column.UnknownNullCount}}
+		outputs[i], g.outputs = o, append(g.outputs, o)
+		var err error
+		switch o.parts.Type.ID {
+		case types.Struct:
+			o.fields, err = g.plan(c.Children())
+		case types.Dictionary32:
+			o.parts.Children, o.parts.DistinctKeys = column.RetainAll(c.Children()), c.DistinctKeys()
+		case types.String, types.List:
+			validity, bit := c.Validity()
+			o.extents, err = measure(g.stream, g.src, kernels.New("OffsetExtents").With(c.Data(), c.Bytes(), validity, bit))
+		default:
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return outputs, nil
+}
+
+// copyFixed allocates and copies all fixed-width data and all validity.
+func (g *gather) copyFixed() error {
+	words := make([]uint64, 0, columnsPerLaunch*wordsPerColumn)
+	wide := false
+	for i, o := range g.outputs {
+		o.parts.Len = g.rows
+		width := column.DataWidth(o.parts.Type)
+		if o.extents != nil {
+			width = 0
+		}
+		validity, bit := o.in.Validity()
+		var err error
+		if width > 0 {
+			o.parts.Data, err = g.stream.Alloc(int64(g.rows) * int64(width))
+		}
+		if err == nil && (validity != 0 || g.src.MayMiss) && o.parts.Type.ID != types.Empty {
+			o.parts.Validity, err = g.stream.Alloc(column.ValidityBytes(g.rows))
+		}
+		if err != nil {
+			return err
+		}
+		if width > 0 || o.parts.Validity != nil {
+			wide = wide || width == 16
+			words = append(words, uint64(o.in.Data()), uint64(o.parts.Data.Ptr()), uint64(width),
+				uint64(validity), uint64(bit), uint64(o.parts.Validity.Ptr()))
+		}
+		if len(words) == cap(words) || (i == len(g.outputs)-1 && len(words) > 0) {
+			if err := g.launchFixed(words, wide); err != nil {
+				return err
+			}
+			words, wide = words[:0], false
+		}
+	}
+	return nil
+}
+
+func (g *gather) launchFixed(words []uint64, wide bool) error {
+	if g.rows == 0 {
+		return nil
+	}
+	job := kernels.New("Gather", g.src.Term, wide).With(len(words) / wordsPerColumn)
+	job.Words = append(job.Words, words[:cap(words)]...)
+	shape := g.src.Tiling.Shape()
+	shape.MinBlocks = kernels.Knob("gather_blocks", 4)
+	return kernels.Launch(g.stream, job, shape)
+}
+
+func (g *gather) copyExtents(o *output) (err error) {
+	switch o.parts.Type.ID {
+	case types.String:
+		return o.extents.copyStrings(g.rows, &o.parts)
+	case types.List:
+		return o.extents.copyLists(g.rows, &o.parts, o.in.Children()[0])
+	default:
+		return nil
+	}
+}
+
+func finish(outputs []*output) []*column.Column {
+	columns := make([]*column.Column, len(outputs))
+	for i, o := range outputs {
+		if o.parts.Type.ID == types.Struct {
+			o.parts.Children = finish(o.fields)
+		}
+		columns[i], o.parts = column.New(o.parts), column.Parts{}
+	}
+	return columns
+}
+
+func (g *gather) release() {
+	for _, o := range g.outputs {
+		releaseParts(&o.parts)
+		o.extents.release()
+	}
+}
+
+func releaseParts(p *column.Parts) {
+	p.Data.Release()
+	p.Validity.Release()
+	p.Bytes.Release()
+	column.ReleaseAll(p.Children)
+}
