@@ -1,0 +1,142 @@
+// Package ir is the typed logical plan that front ends produce, plan/opt
+// rewrites and exec runs.
+//
+// A plan is a tree of immutable relations. Each knows its output fields, and
+// refers to its input's columns by position. A relation is well typed when it
+// is built, so whoever reads one checks nothing. The package knows nothing of
+// Substrait or of devices.
+package ir
+
+import (
+	"warpflight/gpu/expr"
+	"warpflight/gpu/types"
+)
+
+// Rel is a relation: an ordered list of rows.
+type Rel interface {
+	// Fields describes the output columns. Callers do not modify the slice.
+	Fields() []types.Field
+	// Inputs returns the relations that this one reads.
+	Inputs() []Rel
+	// WithInputs returns a copy that reads other inputs of the same types.
+	WithInputs(inputs []Rel) Rel
+	// String describes this relation alone, on one line.
+	String() string
+}
+
+// Table is a stored table, as far as planning needs to know it.
+type Table interface {
+	Schema() types.Schema
+	// KeyCount returns how many different keys a dictionary column has.
+	KeyCount(column int) (int, error)
+}
+
+// Scan reads some columns of a table, in its order of ingest.
+type Scan struct {
+	Name    string
+	Table   Table
+	Columns []int
+	Output  []types.Field
+}
+
+// Values is a table written out in the plan. It may have rows but no columns.
+type Values struct {
+	Rows    int
+	Columns [][]*expr.Literal
+	Output  []types.Field
+}
+
+// Filter keeps the rows whose Condition is true. Front ends build one with NewFilter.
+type Filter struct {
+	Input     Rel
+	Condition expr.Expr
+}
+
+// Project computes one column from each expression. Front ends build one with NewProject.
+type Project struct {
+	Input  Rel
+	Exprs  []expr.Expr
+	Output []types.Field
+}
+
+// NoLimit is the Count of a Fetch that takes every row after its offset.
+const NoLimit = -1
+
+// Fetch skips Offset rows and keeps the next Count.
+type Fetch struct {
+	Input         Rel
+	Offset, Count int64
+}
+
+// Pick returns the columns of input at the given positions.
+func Pick(input Rel, columns []int) *Project {
+	fields := input.Fields()
+	p := &Project{Input: input, Exprs: make([]expr.Expr, len(columns)), Output: At(fields, columns)}
+	for i, c := range columns {
+		p.Exprs[i] = expr.NewColumn(c, fields[c])
+	}
+	return p
+}
+
+// At returns the items at the given positions.
+func At[T any](items []T, positions []int) []T {
+	out := make([]T, len(positions))
+	for i, p := range positions {
+		out[i] = items[p]
+	}
+	return out
+}
+
+// Positions returns 0 to n-1.
+func Positions(n int) []int {
+	out := make([]int, n)
+	for i := range out {
+		out[i] = i
+	}
+	return out
+}
+
+// Fields implements Rel.
+func (r *Scan) Fields() []types.Field { return r.Output }
+
+// Inputs implements Rel.
+func (*Scan) Inputs() []Rel { return nil }
+
+// WithInputs implements Rel.
+func (r *Scan) WithInputs([]Rel) Rel { return r }
+
+// Fields implements Rel.
+func (r *Values) Fields() []types.Field { return r.Output }
+
+// Inputs implements Rel.
+func (*Values) Inputs() []Rel { return nil }
+
+// WithInputs implements Rel.
+func (r *Values) WithInputs([]Rel) Rel { return r }
+
+// Fields implements Rel.
+func (r *Filter) Fields() []types.Field { return r.Input.Fields() }
+
+// Inputs implements Rel.
+func (r *Filter) Inputs() []Rel { return []Rel{r.Input} }
+
+// WithInputs implements Rel.
+func (r *Filter) WithInputs(in []Rel) Rel { return &Filter{in[0], r.Condition} }
+
+// Fields implements Rel.
+func (r *Project) Fields() []types.Field { return r.Output }
+
+// Inputs implements Rel.
+func (r *Project) Inputs() []Rel { return []Rel{r.Input} }
+
+// WithInputs implements Rel.
+func (r *Project) WithInputs(in []Rel) Rel { return &Project{in[0], r.Exprs, r.Output} }
+
+// Fields implements Rel.
+func (r *Fetch) Fields() []types.Field { return r.Input.Fields() }
+
+// Inputs implements Rel.
+func (r *Fetch) Inputs() []Rel { return []Rel{r.Input} }
+
+// WithInputs implements Rel.
+func (r *Fetch) WithInputs(in []Rel) Rel { return &Fetch{in[0], r.Offset, r.Count} }
