@@ -251,6 +251,14 @@ func (c *Column) WithKeys(keys *Column, distinct bool) *Column {
 	return out
 }
 
+// AsOffsets returns a string or list column of type t, without nulls, whose offsets
+// are the Int32 values of c. It takes over the bytes or the child.
+func (c *Column) AsOffsets(t types.DataType, bytes *cuda.Buffer, children ...*Column) *Column {
+	out := New(Parts{Type: t, Len: c.length - 1, Data: c.data.Retain(), Bytes: bytes, Children: children})
+	out.dataRow = c.dataRow
+	return out
+}
+
 // WithValidity returns the same values under another bitmap, which it takes over.
 // The bitmap starts at the first row; nil means no nulls. An Empty column stays
 // all null.

@@ -1,0 +1,125 @@
+package gpu
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"warpflight/gpu/column"
+	"warpflight/gpu/types"
+)
+
+// Concatenate returns the rows of the tables, one table after another, under the
+// first one's names. The columns' types must be equal. The number of launches does
+// not grow with the number of small tables.
+//
+// Dictionaries with different keys get one set, in the order in which the keys
+// first appear. What one column cannot hold is ErrOverflow: more than 2^31 - 1 rows,
+// list elements or string bytes, more merged keys than the widest index type can
+// number, or ordered dictionaries of which neither continues the other.
+func Concatenate(ctx context.Context, s *Stream, tables ...*Table) (*Table, error) {
+	if len(tables) == 0 || slices.Contains(tables, nil) {
+		return nil, fmt.Errorf("concatenate: %w: a table is missing", types.ErrInvalidArgument)
+	}
+	first := tables[0]
+	for _, t := range tables {
+		if t.NumCols() != first.NumCols() {
+			return nil, fmt.Errorf("concatenate: %w: tables of %d and %d columns", types.ErrSizeMismatch, first.NumCols(), t.NumCols())
+		}
+	}
+	columns := make([]*Column, first.NumCols())
+	for i := range columns {
+		var err error
+		if columns[i], err = ConcatenateColumns(ctx, s, each(tables, func(t *Table) *Column { return t.Column(i) })...); err != nil {
+			column.ReleaseAll(columns)
+			return nil, fmt.Errorf("column %d: %w", i, err)
+		}
+	}
+	return first.Like(columns...), nil
+}
+
+// ConcatenateColumns is Concatenate for single columns.
+func ConcatenateColumns(ctx context.Context, s *Stream, columns ...*Column) (*Column, error) {
+	if len(columns) == 0 || slices.Contains(columns, nil) {
+		return nil, fmt.Errorf("concatenate: %w: a column is missing", types.ErrInvalidArgument)
+	}
+	t := columns[0].Type()
+	for _, c := range columns[1:] {
+		if !t.Equal(c.Type()) {
+			return nil, fmt.Errorf("concatenate: %w: %s and %s", types.ErrTypeMismatch, t, c.Type())
+		}
+		t = covering(t, c.Type())
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	out, err := join(s, t, columns)
+	if err != nil {
+		return nil, fmt.Errorf("concatenate: %w", err)
+	}
+	return out, nil
+}
+
+func each[From, To any](items []From, f func(From) To) []To {
+	out := make([]To, len(items))
+	for i, item := range items {
+		out[i] = f(item)
+	}
+	return out
+}
+
+// covering returns t, loosened where it would not describe the values of the equal type u.
+func covering(t, u types.DataType) types.DataType {
+	if t.Identical(u) {
+		return t
+	}
+	t.Precision, t.Ordered = max(t.Precision, u.Precision), t.Ordered && u.Ordered
+	if t.Form != u.Form || t.Size != u.Size {
+		t.Form, t.Size = types.Plain, 0
+	}
+	if u.Index.MaxIndex() > t.Index.MaxIndex() {
+		t.Index = u.Index
+	}
+	t.Fields = slices.Clone(t.Fields)
+	for i, f := range u.Fields {
+		t.Fields[i].Type = covering(t.Fields[i].Type, f.Type)
+		t.Fields[i].Nullable = t.Fields[i].Nullable || f.Nullable
+	}
+	return t
+}
+
+func checkLen(n int, what string) error {
+	switch {
+	case n < 0:
+		return fmt.Errorf("%w: %d %s", types.ErrInvalidArgument, n, what)
+	case n > column.MaxLen:
+		return fmt.Errorf("%w: %d %s, and a column holds %d", types.ErrOverflow, n, what, column.MaxLen)
+	}
+	return nil
+}
+
+// join concatenates at least one column into one of type t.
+func join(s *Stream, t types.DataType, columns []*Column) (*Column, error) {
+	if len(columns) == 1 && columns[0].Type().Index == t.Index && !t.IsNested() {
+		return columns[0].WithType(t), nil
+	}
+	j := joiner{s: s, t: t, all: columns}
+	for _, c := range columns {
+		if c.Len() > 0 {
+			j.pieces, j.rows = append(j.pieces, c), j.rows+c.Len()
+		}
+	}
+	if err := checkLen(j.rows, "rows or list elements"); err != nil {
+		return nil, err
+	}
+	values, err := j.values()
+	if err != nil {
+		return nil, err
+	}
+	defer values.Release()
+	bitmap, err := j.validity()
+	if err != nil {
+		return nil, err
+	}
+	return values.WithValidity(bitmap, column.UnknownNullCount), nil
+}
