@@ -92,41 +92,47 @@ func Group(columns []*column.Column, purpose Purpose) kernels.Term {
 	if len(columns) == 0 {
 		return kernels.New("BlankView", true).With(0)
 	}
-	var runs [][]kernels.Term
-	runOf := map[string]int{}
-	for _, c := range columns {
-		view := View(c, purpose)
-		i, seen := runOf[view.Type]
-		if !seen || (purpose != Grouping && i != len(runs)-1) {
-			i = len(runs)
-			runOf[view.Type], runs = i, append(runs, nil)
+	views := make([]kernels.Term, len(columns))
+	for i, c := range columns {
+		views[i] = View(c, purpose)
+	}
+	var groups []kernels.Term
+	for _, run := range runs(views, purpose == Grouping) {
+		array := kernels.New("ViewArray", run[0].Type, len(run))
+		for _, view := range run {
+			array = array.With(view)
 		}
-		runs[i] = append(runs[i], view)
+		if len(run) == 1 {
+			array = run[0]
+		}
+		groups = append(groups, array)
 	}
-	groups := make([]kernels.Term, len(runs))
-	for i, run := range runs {
-		groups[i] = Array(run)
-	}
-	return pairUp("ViewPair", groups)
+	return Tree("ViewPair", groups)
 }
 
-// Array returns views of one type as one view.
-func Array(views []kernels.Term) kernels.Term {
-	if len(views) == 1 {
-		return views[0]
-	}
-	array := kernels.New("ViewArray", views[0].Type, len(views))
+// ByType sorts views into sets of one type.
+func ByType(views []kernels.Term) [][]kernels.Term { return runs(views, true) }
+
+// runs puts together the views of one type that are adjacent, or all if it may reorder.
+func runs(views []kernels.Term, reorder bool) [][]kernels.Term {
+	var sets [][]kernels.Term
+	setOf := map[string]int{}
 	for _, view := range views {
-		array = array.With(view)
+		i, seen := setOf[view.Type]
+		if !seen || (!reorder && i != len(sets)-1) {
+			i = len(sets)
+			setOf[view.Type], sets = i, append(sets, nil)
+		}
+		sets[i] = append(sets[i], view)
 	}
-	return array
+	return sets
 }
 
-// pairUp joins the terms in a balanced tree of the template named pair.
-func pairUp(pair string, terms []kernels.Term) kernels.Term {
+// Tree joins the terms in a balanced tree of the template named pair.
+func Tree(pair string, terms []kernels.Term) kernels.Term {
 	if len(terms) == 1 {
 		return terms[0]
 	}
 	half := len(terms) / 2
-	return kernels.New(pair, pairUp(pair, terms[:half]), pairUp(pair, terms[half:]))
+	return kernels.New(pair, Tree(pair, terms[:half]), Tree(pair, terms[half:]))
 }

@@ -29,8 +29,8 @@ struct IsFreeOf {
   WF_FN bool operator()(Row row) const { return !views.template holds<NULLS, NANS>(row); }
 };
 
-// How many of N flat views of one type are, at a row, not null (if NULLS) and not NaN (if NANS).
-template <class View, int N, bool NULLS, bool NANS>
+// How many of N flat views of one type are, at a row, not NaN (if NANS) or else not null.
+template <class View, int N, bool NANS>
 struct CountFree {
   View views[N];
   WF_FN u32 operator()(Row row) const {
