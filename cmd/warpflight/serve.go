@@ -1,0 +1,76 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/mattn/go-isatty"
+	"github.com/rs/zerolog"
+
+	"warpflight/cuda"
+	"warpflight/exec/catalog"
+	"warpflight/flight"
+)
+
+type serveCommand struct {
+	Listen    string   `default:"${address}" placeholder:"HOST:PORT" help:"Address to listen on (default ${address}). Port 0 takes a free one."`
+	Device    string   `default:"auto" enum:"auto,cuda,cpu" placeholder:"auto|cuda|cpu" help:"Where tables live and plans run. auto takes the GPU if there is one."`
+	InMemory  bool     `help:"Keep uploaded tables in memory only. Required: they are lost when the server stops."`
+	Load      []string `sep:"none" placeholder:"PATH" help:"Serve a Parquet or Arrow IPC file, or a folder of them, read-only. May be repeated."`
+	Insecure  bool     `help:"Allow an address that other machines can reach. There is no authentication or encryption."`
+	ChunkRows int      `hidden:"" help:"The most rows in a chunk, for tests."`
+}
+
+func (c *serveCommand) Run(ctx context.Context) (err error) {
+	if !c.InMemory {
+		return errors.New("tables are not saved to disk yet, so uploads are lost when the server stops; pass --in-memory to accept that")
+	}
+	listener, err := flight.Listen(c.Listen, c.Insecure)
+	if err != nil {
+		return err
+	}
+	kind, err := cuda.ParseKind(c.Device)
+	if err != nil {
+		return err
+	}
+	device, err := cuda.Open(cuda.Options{Kind: kind})
+	if err != nil {
+		return fmt.Errorf("open device %s: %w", c.Device, err)
+	}
+	defer func() { err = errors.Join(err, device.Close()) }()
+	var tables catalog.Catalog
+	defer tables.Close()
+
+	log := newLog()
+	if err := c.load(log.WithContext(ctx), device, &tables); err != nil {
+		return err
+	}
+	log.Info().Stringer("address", listener.Addr()).Stringer("device", device.Info().Kind).
+		Str("device_name", device.Info().Name).Msg("listening")
+	return flight.Serve(ctx, listener, flight.Config{Device: device, Tables: &tables, Log: log, ChunkRows: c.ChunkRows})
+}
+
+func (c *serveCommand) load(ctx context.Context, device *cuda.Device, tables *catalog.Catalog) error {
+	s, err := device.NewStream()
+	if err != nil {
+		return err
+	}
+	for _, path := range c.Load {
+		if err = tables.Load(ctx, s, path, c.ChunkRows); err != nil {
+			break
+		}
+	}
+	return errors.Join(err, s.Close())
+}
+
+// newLog writes text to a terminal, and lines of JSON to anything else.
+func newLog() zerolog.Logger {
+	log := zerolog.New(os.Stderr).With().Timestamp().Logger()
+	if isatty.IsTerminal(os.Stderr.Fd()) {
+		return log.Output(zerolog.ConsoleWriter{Out: os.Stderr, TimeFormat: time.TimeOnly})
+	}
+	return log
+}

@@ -1,0 +1,118 @@
+package flight
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/rs/zerolog"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"warpflight/cuda"
+	"warpflight/exec/catalog"
+	"warpflight/gpu/types"
+)
+
+// maxErrorBytes keeps a status, once percent-encoded, within the 8 KiB of
+// trailers that gRPC's C++ clients accept.
+const maxErrorBytes = 2000
+
+var statusCodes = []struct {
+	kind error
+	code codes.Code
+}{
+	{context.Canceled, codes.Canceled},
+	{context.DeadlineExceeded, codes.DeadlineExceeded},
+	{cuda.ErrOutOfMemory, codes.ResourceExhausted},
+	{catalog.ErrNotFound, codes.NotFound},
+	{catalog.ErrExists, codes.AlreadyExists},
+	{catalog.ErrReadOnly, codes.FailedPrecondition},
+	{types.ErrUnsupported, codes.Unimplemented},
+	{types.ErrInvalidArgument, codes.InvalidArgument},
+	{types.ErrInvalidType, codes.InvalidArgument},
+	{types.ErrTypeMismatch, codes.InvalidArgument},
+	{types.ErrSizeMismatch, codes.InvalidArgument},
+	{types.ErrHasNulls, codes.InvalidArgument},
+	{types.ErrOutOfRange, codes.InvalidArgument},
+	{types.ErrOverflow, codes.InvalidArgument},
+}
+
+func statusOf(err error) *status.Status {
+	if err == nil {
+		return nil
+	}
+	code := codes.Internal
+	if known, ok := status.FromError(err); ok {
+		code = known.Code()
+	}
+	for _, pair := range statusCodes {
+		if errors.Is(err, pair.kind) {
+			code = pair.code
+			break
+		}
+	}
+	text := err.Error()
+	if len(text) > maxErrorBytes {
+		text = text[:maxErrorBytes/2] + " ... " + text[len(text)-maxErrorBytes/2:]
+	}
+	return status.New(code, strings.ToValidUTF8(text, "?"))
+}
+
+// note adds to the log line of the call that ctx belongs to.
+func note(ctx context.Context, key string, value any) {
+	zerolog.Ctx(ctx).UpdateContext(func(c zerolog.Context) zerolog.Context { return c.Interface(key, value) })
+}
+
+// call runs a handler, turns its error or panic into a status, and logs one line.
+func (s *service) call(ctx context.Context, method string, handle func(context.Context) error) (err error) {
+	start := time.Now()
+	ctx = s.Log.With().Logger().WithContext(ctx)
+	defer func() {
+		if cause := recover(); cause != nil {
+			note(ctx, "stack", string(debug.Stack()))
+			err = fmt.Errorf("internal error: %v", cause)
+		}
+		result, level := statusOf(err), zerolog.InfoLevel
+		if result.Code() == codes.Internal {
+			level = zerolog.ErrorLevel
+		} else if err != nil {
+			level = zerolog.WarnLevel
+		}
+		line := zerolog.Ctx(ctx).WithLevel(level).Stringer("elapsed", time.Since(start).Round(time.Microsecond))
+		if err != nil {
+			line = line.Stringer("code", result.Code()).Str("error", result.Message())
+		}
+		line.Msg(path.Base(method))
+		err = result.Err()
+	}()
+	return handle(ctx)
+}
+
+func (s *service) interceptUnary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+	var response any
+	err := s.call(ctx, info.FullMethod, func(ctx context.Context) (err error) {
+		response, err = handle(ctx, request)
+		return err
+	})
+	return response, err
+}
+
+func (s *service) interceptStream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+	return s.call(stream.Context(), info.FullMethod, func(ctx context.Context) error {
+		return handle(server, loggedStream{stream, ctx})
+	})
+}
+
+// loggedStream is a stream whose context carries the call's log line.
+type loggedStream struct {
+	grpc.ServerStream
+	ctx context.Context
+}
+
+func (l loggedStream) Context() context.Context { return l.ctx }

@@ -1,0 +1,96 @@
+package flight
+
+import (
+	"encoding/binary"
+	"errors"
+	"io"
+
+	pb "github.com/apache/arrow/go/v17/arrow/flight"
+	"google.golang.org/grpc/encoding"
+	grpcproto "google.golang.org/grpc/encoding/proto"
+	"google.golang.org/grpc/mem"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+)
+
+// The field numbers of FlightData.
+const (
+	headerField = 2
+	bodyField   = 1000
+)
+
+// pieces is a FlightData whose body is still in the buffers of its record.
+// gRPC reads them after SendMsg has returned, so they must never be reused.
+type pieces struct {
+	header []byte
+	body   [][]byte
+}
+
+// codec is gRPC's protobuf codec, less its copies of a FlightData's body.
+type codec struct{ encoding.CodecV2 }
+
+func newCodec() codec { return codec{encoding.GetCodecV2(grpcproto.Name)} }
+
+func (c codec) Marshal(v any) (mem.BufferSlice, error) {
+	message, ok := v.(*pieces)
+	if !ok {
+		return c.CodecV2.Marshal(v)
+	}
+	out := make(mem.BufferSlice, 1, 1+len(message.body))
+	size := 0
+	for _, piece := range message.body {
+		out, size = append(out, mem.SliceBuffer(piece)), size+len(piece)
+	}
+	head := protowire.AppendBytes(protowire.AppendTag(nil, headerField, protowire.BytesType), message.header)
+	if size > 0 {
+		head = protowire.AppendVarint(protowire.AppendTag(head, bodyField, protowire.BytesType), uint64(size))
+	}
+	out[0] = mem.SliceBuffer(head)
+	return out, nil
+}
+
+// Unmarshal copies a body once, from gRPC's frames to memory of its own, which
+// also gives it the alignment that Arrow's buffers need.
+func (c codec) Unmarshal(data mem.BufferSlice, v any) (err error) {
+	message, ok := v.(*pb.FlightData)
+	if !ok {
+		return c.CodecV2.Unmarshal(data, v)
+	}
+	r := data.Reader()
+	defer func() { err = errors.Join(err, r.Close()) }()
+	var others, body []byte
+	for r.Remaining() > 0 {
+		tag, err := binary.ReadUvarint(r)
+		if err != nil {
+			return err
+		}
+		field, kind := protowire.DecodeTag(tag)
+		if kind != protowire.BytesType { // No field of today's FlightData.
+			return c.CodecV2.Unmarshal(data, v)
+		}
+		content, err := readField(r)
+		if err != nil {
+			return err
+		}
+		if field == bodyField {
+			body = content
+		} else {
+			others = protowire.AppendBytes(protowire.AppendVarint(others, tag), content)
+		}
+	}
+	if err := proto.Unmarshal(others, message); err != nil {
+		return err
+	}
+	message.DataBody = body
+	return nil
+}
+
+func readField(r *mem.Reader) ([]byte, error) {
+	size, err := binary.ReadUvarint(r)
+	if err != nil || size > uint64(r.Remaining()) {
+		return nil, io.ErrUnexpectedEOF
+	}
+	content := make([]byte, size)
+	_, err = io.ReadFull(r, content)
+	return content, err
+}

@@ -1,0 +1,76 @@
+package flight
+
+import (
+	"context"
+	"fmt"
+
+	pb "github.com/apache/arrow/go/v17/arrow/flight"
+
+	"warpflight/exec/arrowio"
+	"warpflight/gpu/types"
+)
+
+// unknown is Flight's value for a count that is not known.
+const unknown = -1
+
+// GetFlightInfo describes a table, or the result of a plan without running it.
+func (s *service) GetFlightInfo(ctx context.Context, descriptor *pb.FlightDescriptor) (*pb.FlightInfo, error) {
+	r, err := parseDescriptor(descriptor)
+	if err != nil {
+		return nil, err
+	}
+	if r.isPlan {
+		query, err := s.engine.Prepare(ctx, r.plan, nil)
+		if err != nil {
+			return nil, err
+		}
+		defer query.Release()
+		return s.flightInfo(descriptor, r, query.Schema(), unknown)
+	}
+	table, err := s.Tables.Pin(r.table)
+	if err != nil {
+		return nil, err
+	}
+	defer table.Release()
+	note(ctx, "table", r.table)
+	return s.flightInfo(descriptor, r, table.Schema(), table.NumRows())
+}
+
+// GetSchema returns the schema that GetFlightInfo does.
+func (s *service) GetSchema(ctx context.Context, descriptor *pb.FlightDescriptor) (*pb.SchemaResult, error) {
+	info, err := s.GetFlightInfo(ctx, descriptor)
+	if err != nil {
+		return nil, err
+	}
+	return &pb.SchemaResult{Schema: info.GetSchema()}, nil
+}
+
+// ListFlights describes every table, in the order of their names.
+func (s *service) ListFlights(criteria *pb.Criteria, stream pb.FlightService_ListFlightsServer) error {
+	if len(criteria.GetExpression()) > 0 {
+		return fmt.Errorf("%w: criteria for ListFlights; leave them empty to list every table", types.ErrUnsupported)
+	}
+	for _, entry := range s.Tables.List() {
+		descriptor := &pb.FlightDescriptor{Type: pb.DescriptorPATH, Path: []string{entry.Name}}
+		info, err := s.flightInfo(descriptor, request{table: entry.Name}, entry.Schema, entry.Rows)
+		if err == nil {
+			err = stream.Send(info)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *service) flightInfo(descriptor *pb.FlightDescriptor, r request, schema types.Schema, rows int64) (*pb.FlightInfo, error) {
+	encoded, err := arrowio.EncodeSchema(schema)
+	if err != nil {
+		return nil, err
+	}
+	about, err := s.about()
+	return &pb.FlightInfo{
+		Schema: encoded, FlightDescriptor: descriptor, TotalRecords: rows, TotalBytes: unknown, Ordered: true,
+		Endpoint: []*pb.FlightEndpoint{{Ticket: &pb.Ticket{Ticket: r.ticket()}}}, AppMetadata: about,
+	}, err
+}

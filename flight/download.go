@@ -1,0 +1,79 @@
+package flight
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	pb "github.com/apache/arrow/go/v17/arrow/flight"
+	"google.golang.org/grpc"
+
+	"warpflight/exec/catalog"
+)
+
+// DoGet streams a table or the result of a plan, as the tables are now.
+func (s *service) DoGet(ticket *pb.Ticket, stream pb.FlightService_DoGetServer) error {
+	r, err := parseTicket(ticket.GetTicket())
+	switch {
+	case err != nil:
+		return err
+	case r.isPlan:
+		return s.sendPlan(stream.Context(), stream, r.plan, nil)
+	}
+	return s.sendTable(stream.Context(), stream, r.table)
+}
+
+func (s *service) sendTable(ctx context.Context, stream grpc.ServerStream, name string) (err error) {
+	table, err := s.Tables.Pin(name)
+	if err != nil {
+		return err
+	}
+	defer table.Release()
+	note(ctx, "table", name)
+	device, err := s.Device.NewStream()
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, device.Close()) }()
+	out := newSender(stream, device, table.Schema())
+	defer out.release()
+	for _, chunk := range table.Chunks() {
+		if err := out.send(chunk); err != nil {
+			return err
+		}
+	}
+	return out.finish()
+}
+
+func (s *service) sendPlan(ctx context.Context, stream grpc.ServerStream, plan []byte, input *catalog.Table) (err error) {
+	query, err := s.engine.Prepare(ctx, plan, input)
+	if err != nil {
+		return err
+	}
+	defer query.Release()
+	result, err := query.Run(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		note(ctx, "rows_read", result.Stats().RowsRead)
+		err = errors.Join(err, result.Close())
+	}()
+	out := newSender(stream, result.Stream(), query.Schema())
+	defer out.release()
+	sendNext := func() error {
+		chunk, err := result.Next()
+		if err != nil {
+			return err
+		}
+		defer chunk.Release()
+		return out.send(chunk)
+	}
+	for err == nil {
+		err = sendNext()
+	}
+	if !errors.Is(err, io.EOF) {
+		return err
+	}
+	return out.finish()
+}

@@ -1,0 +1,92 @@
+// Package flight serves a catalog and its engine over Arrow Flight.
+//
+// It owns the protocol: descriptors, tickets, actions, status codes and the
+// framing of result streams. An upload is stored whole or not at all, a bad
+// request fails alone, and the server keeps nothing between calls but tables.
+// What a plan means is package exec's business.
+package flight
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"net"
+	"time"
+
+	pb "github.com/apache/arrow/go/v17/arrow/flight"
+	"github.com/rs/zerolog"
+	"google.golang.org/grpc"
+
+	"warpflight/cuda"
+	"warpflight/exec"
+	"warpflight/exec/catalog"
+	"warpflight/gpu/types"
+)
+
+const (
+	// MaxMessageBytes is gRPC's own limit. pyarrow sends a table as one message
+	// unless it is told to split it.
+	MaxMessageBytes = math.MaxInt32
+	// socketBuffer and window replace gRPC's defaults, which suit small calls.
+	socketBuffer = 1 << 20
+	window       = 16 << 20
+	// shutdownGrace is how long calls may go on once the server is told to stop.
+	shutdownGrace = 5 * time.Second
+)
+
+// Config is what a server works with. It stays the caller's to close.
+type Config struct {
+	Device *cuda.Device
+	Tables *catalog.Catalog
+	Log    zerolog.Logger
+	// ChunkRows is the most rows in a chunk of an upload; 0 means the default.
+	ChunkRows int
+}
+
+// service implements the calls of plain Flight.
+type service struct {
+	pb.BaseFlightServer
+	Config
+	engine *exec.Engine
+}
+
+// Listen opens address. The server has no authentication, so an address that
+// other machines can reach is refused unless insecure is set.
+func Listen(address string, insecure bool) (net.Listener, error) {
+	resolved, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("listen on %q: %w", address, err)
+	}
+	if !insecure && !resolved.IP.IsLoopback() {
+		return nil, fmt.Errorf("%w: %s is not a loopback address, and the server has no authentication: "+
+			"anyone who reaches it could read and drop tables; pass --insecure to allow that", types.ErrInvalidArgument, address)
+	}
+	return net.ListenTCP("tcp", resolved)
+}
+
+// Serve answers calls until ctx ends. It then closes the listener, cancels the
+// calls that do not finish within a few seconds, and returns once all have.
+func Serve(ctx context.Context, listener net.Listener, config Config) error {
+	s := &service{Config: config, engine: exec.New(config.Device, config.Tables, exec.Options{})}
+	server := grpc.NewServer(
+		grpc.MaxRecvMsgSize(MaxMessageBytes), grpc.ForceServerCodecV2(newCodec()),
+		grpc.ReadBufferSize(socketBuffer), grpc.WriteBufferSize(socketBuffer),
+		grpc.InitialWindowSize(window), grpc.InitialConnWindowSize(window),
+		grpc.UnaryInterceptor(s.interceptUnary), grpc.StreamInterceptor(s.interceptStream),
+		grpc.WaitForHandlers(true),
+	)
+	pb.RegisterFlightServiceServer(server, s)
+
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		server.Stop()
+		return err
+	case <-ctx.Done():
+	}
+	config.Log.Info().Msg("stopping")
+	defer time.AfterFunc(shutdownGrace, server.Stop).Stop()
+	server.GracefulStop()
+	return nil
+}
