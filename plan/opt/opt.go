@@ -79,18 +79,27 @@ func substitute(exprs []expr.Expr, replace func(*expr.Column) expr.Expr) ([]expr
 }
 
 // inline rewrites exprs, which read the output of p, to read its input. It
-// declines if that would repeat a computation, change a type, or pass the
-// limits of an expression.
+// declines if that would repeat a computation or pass the limits of an
+// expression, and if a call would get a literal, which may resolve differently.
 func inline(exprs []expr.Expr, p *ir.Project) ([]expr.Expr, bool) {
-	used, repeats := map[int]bool{}, false
-	out, err := substitute(exprs, func(column *expr.Column) expr.Expr {
-		e := p.Exprs[column.Index()]
-		if _, computed := e.(*expr.Call); computed {
-			repeats = repeats || used[column.Index()]
-			used[column.Index()] = true
-		}
-		return e
-	})
-	return out, err == nil && !repeats &&
-		slices.EqualFunc(exprs, out, func(a, b expr.Expr) bool { return a.Type().Identical(b.Type()) })
+	used, safe := map[int]bool{}, true
+	for _, e := range exprs {
+		expr.Walk(e, func(node expr.Expr) bool {
+			if column, ok := node.(*expr.Column); ok {
+				switch p.Exprs[column.Index()].(type) {
+				case *expr.Call:
+					safe = safe && !used[column.Index()]
+					used[column.Index()] = true
+				case *expr.Literal:
+					safe = safe && node == e
+				}
+			}
+			return safe
+		})
+	}
+	if !safe {
+		return nil, false
+	}
+	out, err := substitute(exprs, func(column *expr.Column) expr.Expr { return p.Exprs[column.Index()] })
+	return out, err == nil
 }
