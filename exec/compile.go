@@ -1,0 +1,167 @@
+package exec
+
+import (
+	"errors"
+	"fmt"
+
+	"warpflight/gpu"
+	"warpflight/gpu/column"
+	"warpflight/gpu/expr"
+	"warpflight/gpu/pipeline"
+	"warpflight/gpu/types"
+	"warpflight/plan/ir"
+)
+
+// compile turns a relation into the steps that compute it.
+func (e *Engine) compile(rel ir.Rel) (*step, error) {
+	st := &step{label: rel.String()}
+	sources := rel.Inputs()
+	var fused expr.Expr
+	if project, ok := rel.(*ir.Project); ok && !e.options.Unfused {
+		if filter, ok := project.Input.(*ir.Filter); ok {
+			st.label, sources, fused = filter.String()+" | "+st.label, filter.Inputs(), filter.Condition
+		}
+	}
+	for _, source := range sources {
+		input, err := e.compile(source)
+		if err != nil {
+			return nil, err
+		}
+		st.inputs = append(st.inputs, input)
+	}
+	switch rel := rel.(type) {
+	case *ir.Scan:
+		st.produce = func(r *run, out sink) error { return r.scan(rel, out) }
+	case *ir.Values:
+		st.produce = func(r *run, out sink) error { return r.values(rel, out) }
+	case *ir.Filter:
+		all := ir.Pick(rel, ir.Positions(len(rel.Fields()))).Exprs
+		st.produce = func(r *run, out sink) error { return r.pipe(st.inputs[0], rel.Condition, all, out) }
+	case *ir.Project:
+		st.produce = func(r *run, out sink) error { return r.pipe(st.inputs[0], fused, rel.Exprs, out) }
+	case *ir.Fetch:
+		st.produce = func(r *run, out sink) error { return r.fetch(st.inputs[0], rel, out) }
+	case *ir.Compact:
+		st.produce = func(r *run, out sink) error { return r.compact(st.inputs[0], rel, out) }
+	case *ir.Summary:
+		st.produce = func(r *run, out sink) error { return r.summary(st.inputs[0], rel, out) }
+	case *ir.Extend:
+		st = st.inputs[0]
+		for _, call := range rel.Calls {
+			input := st
+			st = &step{call.String(), []*step{input}, func(r *run, out sink) error { return r.extend(input, call, out) }}
+		}
+	default:
+		return nil, fmt.Errorf("%w: %s", types.ErrUnsupported, rel)
+	}
+	return st, nil
+}
+
+func (r *run) scan(rel *ir.Scan, out sink) error {
+	stored, _ := rel.Table.(*storedTable)
+	for _, source := range stored.Chunks() {
+		table, err := source.Select(rel.Columns)
+		if err != nil {
+			return err
+		}
+		r.stats.RowsRead += int64(source.NumRows())
+		if err := out.give(chunk{table, source.NumRows()}, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *run) values(rel *ir.Values, out sink) error {
+	if rel.Rows == 0 {
+		return nil
+	}
+	var held owner
+	defer held.release()
+	columns, err := mapAll(&held, ir.Positions(len(rel.Columns)), func(i int) (*column.Column, error) {
+		return pipeline.Constants(r.s, rel.Output[i].Type, rel.Columns[i])
+	})
+	if err != nil {
+		return err
+	}
+	table, err := tableOf(columns...)
+	return out.give(chunk{table, rel.Rows}, err)
+}
+
+// pipe runs a filter, which may be nil, and a projection as one pipeline.
+func (r *run) pipe(input *step, filter expr.Expr, outputs []expr.Expr, out sink) error {
+	return r.each(input, func(c chunk) error { return out.give(r.project(c, filter, outputs...)) })
+}
+
+// fetch stops its input as soon as it has its rows.
+func (r *run) fetch(input *step, rel *ir.Fetch, out sink) error {
+	skip, left := rel.Offset, rel.Count
+	if left == 0 {
+		return nil
+	}
+	enough := errors.New("enough rows") // This fetch's own, so that no other takes it for its end.
+	err := r.each(input, func(c chunk) error {
+		from := min(skip, int64(c.rows))
+		take := int64(c.rows) - from
+		if rel.Count != ir.NoLimit {
+			take = min(take, left)
+			left -= take
+		}
+		skip -= from
+		if err := out.give(c.slice(int(from), int(take))); err != nil || left != 0 {
+			return err
+		}
+		return enough
+	})
+	if errors.Is(err, enough) {
+		return nil
+	}
+	return err
+}
+
+func (r *run) compact(input *step, rel *ir.Compact, out sink) error {
+	drop := gpu.DropNullsBelow
+	switch rel.Op {
+	case ir.Distinct, ir.StableDistinct:
+		return r.distinct(input, rel, out)
+	case ir.Unique:
+		return r.unique(input, rel, out)
+	case ir.DropNaNs:
+		drop = gpu.DropNaNsBelow
+	case ir.DropNulls:
+	}
+	return r.each(input, func(c chunk) error { return out.emit(drop(r.ctx, r.s, c.table, rel.Keys, rel.Threshold)) })
+}
+
+func (r *run) summary(input *step, rel *ir.Summary, out sink) error {
+	count := r.distinctCount
+	switch rel.Op {
+	case ir.DistinctIndices:
+		return r.distinctIndices(input, rel, out)
+	case ir.UniqueCount, ir.UniqueCountColumn:
+		count = r.uniqueCount
+	case ir.DistinctCount, ir.DistinctCountColumn:
+	}
+	n, err := count(input, rel)
+	if err != nil {
+		return err
+	}
+	return r.values(&ir.Values{Rows: 1, Columns: [][]*expr.Literal{{expr.Int64(n)}}, Output: rel.Fields()}, out)
+}
+
+// count applies the counting operator of rel to one table.
+func (r *run) count(t *column.Table, rel *ir.Summary) (int64, error) {
+	var n int32
+	var err error
+	switch rel.Op {
+	case ir.UniqueCountColumn:
+		n, err = gpu.UniqueCountColumn(r.ctx, r.s, t.Column(0), rel.NullPolicy, rel.NaNPolicy)
+	case ir.DistinctCountColumn:
+		n, err = gpu.DistinctCountColumn(r.ctx, r.s, t.Column(0), rel.NullPolicy, rel.NaNPolicy)
+	case ir.UniqueCount:
+		n, err = gpu.UniqueCount(r.ctx, r.s, t, rel.Equality.Nulls)
+	default:
+		n, err = gpu.DistinctCount(r.ctx, r.s, t, rel.Equality.Nulls)
+	}
+	return int64(n), err
+}

@@ -1,0 +1,159 @@
+// Package exec runs plans over the tables of a catalog.
+//
+// An Engine prepares a plan into a Query, which pins its tables and knows its
+// result's schema. Each run of a Query has a stream of its own and yields the
+// result chunk by chunk, doing no more work than has been asked for. An answer
+// never depends on how a table is cut into chunks.
+//
+// An Engine and a Query are safe for concurrent use; a Result serves one
+// goroutine. The package prints no kernel source and knows nothing of Flight.
+package exec
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"warpflight/cuda"
+	"warpflight/exec/catalog"
+	"warpflight/gpu/column"
+	"warpflight/gpu/types"
+	"warpflight/plan/ir"
+	"warpflight/plan/opt"
+	"warpflight/plan/substrait"
+)
+
+// InputTable is the name under which a plan reads the table passed to Prepare.
+const InputTable = "input"
+
+// defaultMaxColumnRows keeps the hash table of one distinct within a GPU.
+const defaultMaxColumnRows = 1 << 30
+
+// Options tune an Engine, and never change an answer. The zero value suits a server.
+type Options struct {
+	// MaxColumnRows and MaxColumnBytes bound the column that distinct makes of a
+	// key's chunks; larger inputs are partitioned. Zero means 2^30 rows, and as
+	// many bytes as a column can hold.
+	MaxColumnRows  int
+	MaxColumnBytes int64
+	// Unfused runs each relation by itself, as the plan wrote it.
+	Unfused bool
+	// Memory, if set, allocates for every run in place of the device's pool.
+	Memory cuda.MemoryResource
+}
+
+// Engine prepares plans.
+type Engine struct {
+	device  *cuda.Device
+	tables  *catalog.Catalog
+	options Options
+}
+
+// New returns an engine over tables, which lie in the memory of device.
+func New(device *cuda.Device, tables *catalog.Catalog, options Options) *Engine {
+	options.MaxColumnRows = cmp.Or(options.MaxColumnRows, defaultMaxColumnRows)
+	return &Engine{device, tables, options}
+}
+
+// Query is a plan that is ready to run, any number of times, on the versions
+// of its tables that were current when it was prepared.
+type Query struct {
+	engine *Engine
+	schema types.Schema
+	root   *step
+	pinned map[string]*catalog.Table
+}
+
+// Prepare checks a Substrait plan, given as protobuf bytes or JSON, and reads no
+// rows. If input is not nil the plan sees it as InputTable. The caller releases
+// the query.
+func (e *Engine) Prepare(ctx context.Context, plan []byte, input *catalog.Table) (*Query, error) {
+	q := &Query{engine: e, pinned: map[string]*catalog.Table{}}
+	rel, schema, err := substrait.Lower(plan, func(name string) (ir.Table, error) {
+		table, err := q.pin(name, input)
+		if err != nil {
+			return nil, err
+		}
+		return &storedTable{table, func(c int) (int, error) { return e.keyCount(ctx, table, c) }}, nil
+	})
+	if err == nil && !e.options.Unfused {
+		rel, err = opt.Optimize(rel)
+	}
+	if err == nil {
+		q.schema = schema
+		q.root, err = e.compile(rel)
+	}
+	if err != nil {
+		q.Release()
+		return nil, err
+	}
+	return q, nil
+}
+
+// pin gives every read of one name the same version.
+func (q *Query) pin(name string, input *catalog.Table) (*catalog.Table, error) {
+	if table, ok := q.pinned[name]; ok {
+		return table, nil
+	}
+	if input != nil && strings.EqualFold(name, InputTable) {
+		q.pinned[name] = input.Retain()
+		return input, nil
+	}
+	table, err := q.engine.tables.Pin(name)
+	if err == nil {
+		q.pinned[name] = table
+	}
+	return table, err
+}
+
+// Schema describes every chunk of the result.
+func (q *Query) Schema() types.Schema { return q.schema }
+
+// Release unpins the tables. Every Result of q is closed first. A nil q is ignored.
+func (q *Query) Release() {
+	if q == nil {
+		return
+	}
+	for _, table := range q.pinned {
+		table.Release()
+	}
+	q.pinned = nil
+}
+
+// storedTable is a pinned table as the planner sees it.
+type storedTable struct {
+	*catalog.Table
+	keyCount func(column int) (int, error)
+}
+
+// KeyCount implements ir.Table.
+func (t *storedTable) KeyCount(column int) (int, error) { return t.keyCount(column) }
+
+// keyCount bounds the keys of all chunks of a dictionary column together. It
+// looks at them only if their lengths alone might outgrow a narrow index type.
+func (e *Engine) keyCount(ctx context.Context, table *catalog.Table, c int) (count int, err error) {
+	keys := make([]*column.Column, len(table.Chunks()))
+	for i, chunk := range table.Chunks() {
+		keys[i] = keysOf(chunk.Column(c))
+	}
+	keys = withoutRepeats(keys)
+	for _, k := range keys {
+		count += k.Len()
+	}
+	if index := table.Schema().Fields[c].Type.Index; count <= types.Int8.MaxIndex() || index.Width() >= types.Int32.Width() {
+		return min(count, types.Int32.MaxIndex()), nil
+	}
+	r, err := e.newRun(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, r.close()) }()
+	union, err := r.union(keys)
+	if err != nil {
+		return 0, fmt.Errorf("count keys: %w", err)
+	}
+	defer union.Release()
+	return union.Len(), nil
+}
