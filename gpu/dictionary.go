@@ -16,8 +16,8 @@ import (
 // key order. index is Int8 to Int64, and must hold the largest index.
 func Encode(ctx context.Context, s *Stream, c *Column, index types.ID) (*Column, error) {
 	return operator(ctx, "encode", func() (*Column, error) {
-		if err := checkIndex(index, 0); err != nil {
-			return nil, err
+		if !types.Of(index).IsSignedInteger() {
+			return nil, fmt.Errorf("%w: indices of %s; they are int8 to int64", ErrInvalidType, index)
 		}
 		keys, err := sortedKeys(s, c)
 		if err != nil {
@@ -76,8 +76,8 @@ func keyRows(s *Stream, d *Column) rows.Source {
 }
 
 func checkIndex(index types.ID, keys int) error {
-	if !types.Of(index).IsSignedInteger() {
-		return fmt.Errorf("%w: indices of %s; they are int8 to int64", ErrInvalidType, index)
+	if !types.Of(index).IsIndexType() {
+		return fmt.Errorf("%w: indices of %s", ErrInvalidType, index)
 	}
 	if keys-1 > index.MaxIndex() {
 		return fmt.Errorf("%w: %d keys are too many for indices of %s", ErrOverflow, keys, index)
