@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc"
 
 	"warpflight/exec/catalog"
+	"warpflight/gpu/column"
 )
 
 // DoGet streams a table or the result of a plan, as the tables are now.
@@ -61,19 +62,21 @@ func (s *service) sendPlan(ctx context.Context, stream grpc.ServerStream, plan [
 	}()
 	out := newSender(stream, result.Stream(), query.Schema())
 	defer out.release()
-	sendNext := func() error {
+	for {
 		chunk, err := result.Next()
+		if errors.Is(err, io.EOF) {
+			return out.finish()
+		}
 		if err != nil {
 			return err
 		}
-		defer chunk.Release()
-		return out.send(chunk)
+		if err := sendOwned(out, chunk); err != nil {
+			return err
+		}
 	}
-	for err == nil {
-		err = sendNext()
-	}
-	if !errors.Is(err, io.EOF) {
-		return err
-	}
-	return out.finish()
+}
+
+func sendOwned(out *sender, chunk *column.Table) error {
+	defer chunk.Release()
+	return out.send(chunk)
 }

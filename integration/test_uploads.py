@@ -1,0 +1,122 @@
+"""Uploads that are malformed, unfinished or unusual."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+GOOD = pa.table({"x": [1, 2, 3]})
+
+
+def corrupt(array, buffer, dtype, position, value):
+    """Changes a buffer after pyarrow has checked the array."""
+    np.frombuffer(array.buffers()[buffer], dtype)[position] = value
+    return array
+
+
+MALFORMED = {
+    "string offsets that fall": lambda: corrupt(pa.array(["ab", "cd", "ef"]), 1, "i4", 1, 5),
+    "string offset past the bytes": lambda: corrupt(pa.array(["ab", "cd", "ef"]), 1, "i4", 1, 1 << 30),
+    "negative list offset": lambda: corrupt(pa.array([[1], [2], [3]]), 1, "i4", 1, -7),
+    "invalid UTF-8": lambda: corrupt(pa.array(["ab", "cd", "ef"]), 2, "u1", 3, 0xFF),
+    "index past the keys": lambda: corrupt(pa.array(["a", "b", "a"]).dictionary_encode(), 1, "i4", 2, 2),
+    "negative index": lambda: corrupt(pa.array(["a", "b", "a"]).dictionary_encode(), 1, "i4", 2, -1),
+    "view past its buffer": lambda: corrupt(pa.array(["x" * 20] * 3, pa.string_view()), 1, "i4", 3, 1 << 20),
+    "decimal past its precision": lambda: corrupt(pa.array([1, 2, 3], pa.decimal32(3, 0)), 1, "i4", 0, 1000),
+}
+
+
+@pytest.mark.parametrize("fault", MALFORMED)
+@pytest.mark.parametrize("mode", ["create", "replace"])
+def test_a_malformed_batch_stores_nothing(chunked, fault, mode):
+    bad = MALFORMED[fault]()
+    schema = pa.schema({"broken": bad.type})
+    chunked.put("old", GOOD)
+
+    def upload():
+        with chunked.start_put("new" if mode == "create" else "old", schema, mode) as writer:
+            writer.write_batch(pa.record_batch([pa.nulls(7, bad.type)], schema=schema))
+            writer.write_batch(pa.record_batch([bad], schema=schema))
+
+    with pytest.raises(pa.ArrowInvalid, match="broken"):
+        upload()
+    assert chunked.tables() == ["old"]
+    assert chunked.get("old") == GOOD
+
+
+def test_a_null_in_a_required_column_is_refused(server):
+    schema = pa.schema([pa.field("x", pa.int64(), nullable=False)])
+    with pytest.raises(pa.ArrowInvalid, match='"x"'):
+        server.put("t", pa.Table.from_arrays([pa.array([1, None])], schema=schema))
+    assert server.tables() == []
+
+
+DYING_CLIENT = """
+import os, sys
+import pyarrow as pa, pyarrow.flight as flight
+client = flight.connect("grpc://" + sys.argv[1])
+table = pa.table({"x": pa.repeat(7, 1_000_000)})
+writer, _ = client.do_put(flight.FlightDescriptor.for_path("unfinished"), table.schema)
+for _ in range(8):
+    writer.write_table(table)
+os._exit(0)
+"""
+
+
+def test_an_upload_whose_client_dies_stores_nothing(server):
+    subprocess.run([sys.executable, "-c", DYING_CLIENT, server.address], check=True)
+    assert server.wait_for_log(message="DoPut", table="unfinished")["code"] == "Canceled"
+    assert server.tables() == []
+
+
+def test_an_upload_is_invisible_until_it_ends_and_one_creator_wins(server):
+    writer = server.start_put("t", GOOD.schema)
+    writer.write_table(GOOD)
+    assert server.tables() == []
+    server.put("t", GOOD.slice(2), mode=None)
+    with pytest.raises(pa.ArrowException, match="already exists"):
+        writer.close()
+    assert server.get("t") == GOOD.slice(2)
+
+
+def test_metadata_messages_and_empty_batches_are_passed_over(server):
+    with server.start_put("t", GOOD.schema) as writer:
+        writer.write_metadata(b"first")
+        writer.write_batch(GOOD.to_batches()[0].slice(0, 0))
+        writer.write_with_metadata(GOOD.to_batches()[0], b"second")
+        writer.write_metadata(b"last")
+    assert server.get("t") == GOOD
+
+
+@pytest.mark.parametrize("codec", ["lz4", "zstd"])
+def test_compressed_batches(server, codec):
+    table = pa.table({"x": np.arange(3_000_000), "s": pa.repeat("abc", 3_000_000).dictionary_encode()})
+    server.put("t", table, compression=codec)
+    assert server.get("t") == table
+
+
+@pytest.mark.parametrize("deltas", [False, True])
+@pytest.mark.parametrize("ordered", [False, True])
+@pytest.mark.parametrize(
+    "dictionaries",
+    [
+        [["b", "a"], ["b", "a", "c"], ["b", "a", "c", "d"]],
+        [["b", "a"], ["a", "b"], ["z"]],
+        [["a", "b", "c"], ["a\0", "b", "c"]],
+        [[1.0, 2.0, 3.0], [1.0 + 1e-9, 2.0, 3.0], [1.0, 2.0, 3.0]],
+        [[f"{batch}-{key}" for key in range(100)] for batch in range(3)],
+    ],
+    ids=["growing", "replaced", "nearly equal strings", "nearly equal floats", "outgrowing int8"],
+)
+def test_batches_with_different_dictionaries(chunked, dictionaries, ordered, deltas):
+    chunks = [
+        pa.DictionaryArray.from_arrays(pa.array(range(len(keys)), pa.int8()), keys, ordered=ordered)
+        for keys in dictionaries
+    ]
+    table = pa.table({"d": pa.chunked_array(chunks)})
+    chunked.put("t", table, emit_dictionary_deltas=deltas)
+    got = chunked.get("t")
+    assert got.schema == table.schema
+    assert got.to_pydict() == table.to_pydict()
