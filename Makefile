@@ -30,7 +30,7 @@ test-simulated: .venv/nvrtc.installed
 	$(WITH_NVRTC) WARPFLIGHT_TEST_NVRTC=1 WARPFLIGHT_TEST_DEVICE=simulated go test -timeout 30m $(KERNEL_PACKAGES)
 
 test-clients: build .venv/test.installed .venv/nvrtc.installed
-	$(WITH_NVRTC) PATH="$$PWD/.venv/bin:$$PATH" .venv/bin/python -m pytest integration
+	$(WITH_NVRTC) .venv/bin/python -m pytest integration
 
 lint: $(GOLANGCI) .venv/lint.installed
 	$(GOLANGCI) run
@@ -59,7 +59,7 @@ PIP_INSTALL := .venv/bin/python -m pip install --quiet --disable-pip-version-che
 	$(PIP_INSTALL) --requirement requirements/$*.txt
 	@touch $@
 
-.venv/bundle.installed: requirements/substrait.txt | .venv/pyvenv.cfg
+.venv/bundle.installed: requirements/bundle.txt requirements/substrait.txt | .venv/pyvenv.cfg
 	rm -rf .venv/bundle
 	$(PIP_INSTALL) --no-deps --no-compile --target .venv/bundle --requirement $<
 	@touch $@

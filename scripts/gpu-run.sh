@@ -13,7 +13,7 @@
 #   JOBS             how many processes run at once (one for each core)
 #   TIMEOUT          the seconds that each may take (300)
 #   LOGS             the folder that gets the whole output (logs, in the bundle)
-#   WARPFLIGHT_TEST_DEVICE  (cuda)
+#   WARPFLIGHT_TEST_DEVICE (cuda), WARPFLIGHT_TPCH_SCALE (1)
 set -uo pipefail
 
 bundle=$(dirname "$(realpath "$0")")
@@ -93,7 +93,8 @@ sanitize)
   ;;
 integration)
   cd "$bundle" || exit
-  PYTHONPATH=$bundle/site-packages WARPFLIGHT_BIN=$bundle/bin/warpflight \
+  PYTHONPATH=$bundle/site-packages PATH=$PATH:$bundle/site-packages/bin WARPFLIGHT_BIN=$bundle/bin/warpflight \
+    WARPFLIGHT_TPCH_SCALE=${WARPFLIGHT_TPCH_SCALE:-1} \
     python3 -m pytest integration --timeout "$timeout" --tb=short "$@" 2>&1 | tee "$logs/integration.log" || status=1
   ;;
 bench)

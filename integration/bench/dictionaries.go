@@ -32,7 +32,9 @@ func (sh shape) newKeyCount(rows int) int {
 
 func (sh shape) oldKeys() map[cell]int { return keySet(sh.keys[0].cells(sh.rows)) }
 
-func (sh shape) newKeys() map[cell]int { return keySet(sh.keys[0].evenKeys().cells(sh.newKeyCount(sh.rows))) }
+func (sh shape) newKeys() map[cell]int {
+	return keySet(sh.keys[0].evenKeys().cells(sh.newKeyCount(sh.rows)))
+}
 
 func (sh shape) allKeyCount() int {
 	keys := sh.oldKeys()

@@ -83,7 +83,8 @@ func (r *report) spans(spans []cuda.Span) {
 		if span.Blocks > 0 {
 			size = fmt.Sprint(span.Blocks, " blocks")
 		}
-		fmt.Fprintf(r.log, "  at %7.3f  %7.3f ms  %s, %s\n", milliseconds(span.Start), milliseconds(span.Duration), span.Name, size)
+		fmt.Fprintf(r.log, "  at %7.3f  %7.3f ms  %s, %s\n",
+			milliseconds(span.Start), milliseconds(span.Duration), span.Name, size)
 	}
 }
 
