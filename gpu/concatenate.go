@@ -18,46 +18,48 @@ import (
 // list elements or string bytes, more merged keys than the widest index type can
 // number, or ordered dictionaries of which neither continues the other.
 func Concatenate(ctx context.Context, s *Stream, tables ...*Table) (*Table, error) {
-	if len(tables) == 0 || slices.Contains(tables, nil) {
-		return nil, fmt.Errorf("concatenate: %w: a table is missing", types.ErrInvalidArgument)
-	}
-	first := tables[0]
-	for _, t := range tables {
-		if t.NumCols() != first.NumCols() {
-			return nil, fmt.Errorf("concatenate: %w: tables of %d and %d columns", types.ErrSizeMismatch, first.NumCols(), t.NumCols())
+	return operator(ctx, "concatenate", func() (*Table, error) {
+		if len(tables) == 0 || slices.Contains(tables, nil) {
+			return nil, missing("table")
 		}
-	}
-	columns := make([]*Column, first.NumCols())
-	for i := range columns {
-		var err error
-		if columns[i], err = ConcatenateColumns(ctx, s, each(tables, func(t *Table) *Column { return t.Column(i) })...); err != nil {
-			column.ReleaseAll(columns)
-			return nil, fmt.Errorf("column %d: %w", i, err)
+		first := tables[0]
+		for _, t := range tables {
+			if t.NumCols() != first.NumCols() {
+				return nil, fmt.Errorf("%w: tables of %d and %d columns", ErrSizeMismatch, first.NumCols(), t.NumCols())
+			}
 		}
-	}
-	return first.Like(columns...), nil
+		columns := make([]*Column, first.NumCols())
+		for i := range columns {
+			var err error
+			if columns[i], err = joinEqual(s, each(tables, func(t *Table) *Column { return t.Column(i) })); err != nil {
+				column.ReleaseAll(columns)
+				return nil, fmt.Errorf("column %q: %w", first.Schema().Fields[i].Name, err)
+			}
+		}
+		return first.Like(columns...), nil
+	})
 }
 
 // ConcatenateColumns is Concatenate for single columns.
 func ConcatenateColumns(ctx context.Context, s *Stream, columns ...*Column) (*Column, error) {
-	if len(columns) == 0 || slices.Contains(columns, nil) {
-		return nil, fmt.Errorf("concatenate: %w: a column is missing", types.ErrInvalidArgument)
-	}
+	return operator(ctx, "concatenate", func() (*Column, error) {
+		if len(columns) == 0 || slices.Contains(columns, nil) {
+			return nil, missing("column")
+		}
+		return joinEqual(s, columns)
+	})
+}
+
+// joinEqual is join under a type that covers all the columns, whose types must be equal.
+func joinEqual(s *Stream, columns []*Column) (*Column, error) {
 	t := columns[0].Type()
 	for _, c := range columns[1:] {
 		if !t.Equal(c.Type()) {
-			return nil, fmt.Errorf("concatenate: %w: %s and %s", types.ErrTypeMismatch, t, c.Type())
+			return nil, fmt.Errorf("%w: %s and %s", ErrTypeMismatch, t, c.Type())
 		}
 		t = covering(t, c.Type())
 	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	out, err := join(s, t, columns)
-	if err != nil {
-		return nil, fmt.Errorf("concatenate: %w", err)
-	}
-	return out, nil
+	return join(s, t, columns)
 }
 
 func each[From, To any](items []From, f func(From) To) []To {
@@ -91,9 +93,9 @@ func covering(t, u types.DataType) types.DataType {
 func checkLen(n int, what string) error {
 	switch {
 	case n < 0:
-		return fmt.Errorf("%w: %d %s", types.ErrInvalidArgument, n, what)
+		return fmt.Errorf("%w: %d %s", ErrInvalidArgument, n, what)
 	case n > column.MaxLen:
-		return fmt.Errorf("%w: %d %s, and a column holds %d", types.ErrOverflow, n, what, column.MaxLen)
+		return fmt.Errorf("%w: %d %s, and a column holds %d", ErrOverflow, n, what, column.MaxLen)
 	}
 	return nil
 }

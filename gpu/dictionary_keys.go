@@ -19,7 +19,7 @@ func SetKeys(ctx context.Context, s *Stream, d, keys *Column) (*Column, error) {
 		if err := checkKeys(s, old.Type(), keys); err != nil {
 			return nil, err
 		}
-		return keys.WithType(old.Type()), nil
+		return keys.WithType(covering(old.Type(), keys.Type())), nil
 	}, keys)
 }
 
@@ -29,7 +29,7 @@ func AddKeys(ctx context.Context, s *Stream, d, keys *Column) (*Column, error) {
 		if err := checkKeys(s, old.Type(), keys); err != nil {
 			return nil, err
 		}
-		return join(s, old.Type(), []*Column{old, keys})
+		return joinEqual(s, []*Column{old, keys})
 	}, keys)
 }
 

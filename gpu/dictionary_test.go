@@ -179,3 +179,12 @@ func TestKeyOperators(t *testing.T) {
 		})
 	}
 }
+
+// Kernels choose their arithmetic by a decimal's precision, so it must stay true.
+func TestNewKeysRaiseThePrecision(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	d, wide := r.upload(gputest.Col(gputest.Type("dictionary<decimal(3,1)>"), 5)), r.upload(gputest.Col(gputest.Type("decimal(9,1)"), 123456))
+	require.Equal(t, wide.Type(), r.keep(gpu.AddKeys(r.ctx(), r.s, d, wide)).Type().Elem())
+	require.Equal(t, wide.Type(), r.keep(gpu.SetKeys(r.ctx(), r.s, d, wide)).Type().Elem())
+}

@@ -43,7 +43,7 @@ func (v Validity) on(s *Stream, c *Column) (*Column, error) {
 		v.bitmap, err = rows.Filled(s, size, 0)
 		v.nullCount = c.Len()
 	default:
-		err = fmt.Errorf("%w: mask state %d", types.ErrInvalidArgument, v.state)
+		err = fmt.Errorf("%w: mask state %d", ErrInvalidArgument, v.state)
 	}
 	if err != nil {
 		return nil, err
@@ -54,30 +54,26 @@ func (v Validity) on(s *Stream, c *Column) (*Column, error) {
 func (v Validity) check(n int) error {
 	switch {
 	case v.nullCount < column.UnknownNullCount || v.nullCount > n:
-		return fmt.Errorf("%w: %d nulls in %d rows", types.ErrInvalidArgument, v.nullCount, n)
+		return fmt.Errorf("%w: %d nulls in %d rows", ErrInvalidArgument, v.nullCount, n)
 	case v.bitmap == nil && v.nullCount > 0:
-		return fmt.Errorf("%w: %d nulls without a bitmap", types.ErrInvalidArgument, v.nullCount)
+		return fmt.Errorf("%w: %d nulls without a bitmap", ErrInvalidArgument, v.nullCount)
 	case v.bitmap != nil && v.bitmap.Len()*8 < int64(n):
-		return fmt.Errorf("%w: a bitmap of %d bytes for %d rows", types.ErrInvalidArgument, v.bitmap.Len(), n)
+		return fmt.Errorf("%w: a bitmap of %d bytes for %d rows", ErrInvalidArgument, v.bitmap.Len(), n)
 	}
 	return nil
 }
 
-// factory runs build, unless ctx is done or size is no row count, and names its error.
-func factory(ctx context.Context, name string, size int, build func() (*Column, error)) (c *Column, err error) {
-	if err = ctx.Err(); err == nil {
-		err = checkLen(size, "rows")
-	}
-	if err == nil {
-		c, err = build()
-	}
-	if err != nil {
-		return nil, fmt.Errorf("make %s column: %w", name, err)
-	}
-	return c, nil
+// factory is the operator that makes a column, if size is a row count.
+func factory(ctx context.Context, name string, size int, build func() (*Column, error)) (*Column, error) {
+	return operator(ctx, "make "+name+" column", func() (*Column, error) {
+		if err := checkLen(size, "rows"); err != nil {
+			return nil, err
+		}
+		return build()
+	})
 }
 
-func wrongType(t types.DataType) error { return fmt.Errorf("%w: %s", types.ErrInvalidType, t) }
+func wrongType(t types.DataType) error { return fmt.Errorf("%w: %s", ErrInvalidType, t) }
 
 // noRows returns a column of any type with no rows.
 func noRows(s *Stream, t types.DataType) (*Column, error) {
@@ -172,9 +168,9 @@ func makeFixed(ctx context.Context, s *Stream, name string, accepted bool, t typ
 func requireNoNulls(s *Stream, c *Column, what string) error {
 	nulls, err := c.NullCount(s)
 	if err == nil && nulls > 0 {
-		err = fmt.Errorf("%w: %d of %d %s are null", types.ErrHasNulls, nulls, c.Len(), what)
+		err = fmt.Errorf("%w: %d of %d %s are null", ErrHasNulls, nulls, c.Len(), what)
 	}
 	return err
 }
 
-func missing(what string) error { return fmt.Errorf("%w: no %s", types.ErrInvalidArgument, what) }
+func missing(what string) error { return fmt.Errorf("%w: no %s", ErrInvalidArgument, what) }

@@ -14,12 +14,10 @@ func checkDictionaryParts(s *Stream, keys, indices *Column, accepts func(types.D
 	switch {
 	case keys == nil || indices == nil:
 		return missing("keys or indices")
-	case !keys.Type().IsFixedWidth() && keys.Type().ID != types.String:
-		return fmt.Errorf("keys: %w", wrongType(keys.Type()))
 	case !accepts(indices.Type()):
 		return fmt.Errorf("indices: %w", wrongType(indices.Type()))
 	}
-	return requireNoNulls(s, keys, "keys")
+	return checkKeys(s, keys.Type(), keys)
 }
 
 // MakeDictionaryColumn returns a dictionary of copies of keys and of the signed

@@ -38,21 +38,14 @@ func MakeStringsColumnBatch(ctx context.Context, s *Stream, pairs ...*cuda.Buffe
 }
 
 func stringsFromPairs(ctx context.Context, s *Stream, buffers []*cuda.Buffer, null cuda.Ptr) ([]*Column, error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	columns, err := copyPairs(s, buffers, null)
-	if err != nil {
-		return nil, fmt.Errorf("make strings column: %w", err)
-	}
-	return columns, nil
+	return operator(ctx, "make strings column", func() ([]*Column, error) { return copyPairs(s, buffers, null) })
 }
 
 func copyPairs(s *Stream, buffers []*cuda.Buffer, null cuda.Ptr) ([]*Column, error) {
 	sources, finds := make([]rows.Source, len(buffers)), make([]kernels.Term, len(buffers))
 	for i, pairs := range buffers {
 		if pairs.Len()%PairBytes != 0 {
-			return nil, fmt.Errorf("%w: %d bytes are no whole number of pairs", types.ErrInvalidArgument, pairs.Len())
+			return nil, fmt.Errorf("%w: %d bytes are no whole number of pairs", ErrInvalidArgument, pairs.Len())
 		}
 		n := int(pairs.Len() / PairBytes)
 		if err := checkLen(n, "rows"); err != nil {
@@ -82,7 +75,7 @@ func checkOffsets(s *Stream, offsets *Column, size int) error {
 	case offsets == nil:
 		return missing("offsets")
 	case offsets.Len() != size+1:
-		return fmt.Errorf("%w: %d offsets for %d rows", types.ErrSizeMismatch, offsets.Len(), size)
+		return fmt.Errorf("%w: %d offsets for %d rows", ErrSizeMismatch, offsets.Len(), size)
 	case offsets.Type().ID != types.Int32:
 		return fmt.Errorf("offsets: %w", wrongType(offsets.Type()))
 	}
@@ -143,7 +136,7 @@ func MakeStructsColumn(ctx context.Context, s *Stream, size int, children []*Col
 	defer v.bitmap.Release()
 	return factory(ctx, "structs", size, func() (*Column, error) {
 		if len(names) > len(children) {
-			return nil, fmt.Errorf("%w: %d names for %d fields", types.ErrSizeMismatch, len(names), len(children))
+			return nil, fmt.Errorf("%w: %d names for %d fields", ErrSizeMismatch, len(names), len(children))
 		}
 		fields := make([]types.Field, len(children))
 		for i, child := range children {
@@ -151,7 +144,7 @@ func MakeStructsColumn(ctx context.Context, s *Stream, size int, children []*Col
 				return nil, missing("child")
 			}
 			if child.Len() != size {
-				return nil, fmt.Errorf("%w: field %d has %d rows, not %d", types.ErrSizeMismatch, i, child.Len(), size)
+				return nil, fmt.Errorf("%w: field %d has %d rows, not %d", ErrSizeMismatch, i, child.Len(), size)
 			}
 			fields[i] = types.Field{Name: fmt.Sprint("f", i), Type: child.Type(), Nullable: true}
 			if i < len(names) {
@@ -168,7 +161,7 @@ func MakeStructsColumn(ctx context.Context, s *Stream, size int, children []*Col
 // a position with no row null at every depth.
 func (v Validity) onNested(s *Stream, c *Column) (*Column, error) {
 	if c.Type().Depth() > types.MaxDepth {
-		return nil, fmt.Errorf("%w: lists and structs nested more than %d deep", types.ErrUnsupported, types.MaxDepth)
+		return nil, fmt.Errorf("%w: lists and structs nested more than %d deep", ErrUnsupported, types.MaxDepth)
 	}
 	masked, err := v.on(s, c)
 	if err != nil || masked.KnownNullCount() == 0 {

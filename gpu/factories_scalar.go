@@ -59,6 +59,9 @@ func (v *Scalar) Release() {
 // MakeColumnFromScalar returns size copies of a value that is not a dictionary's.
 func MakeColumnFromScalar(ctx context.Context, s *Stream, value *Scalar, size int) (*Column, error) {
 	return factory(ctx, "constant", size, func() (*Column, error) {
+		if value == nil {
+			return nil, missing("scalar")
+		}
 		if value.Type().IsDictionary() {
 			return nil, wrongType(value.Type())
 		}
@@ -70,6 +73,9 @@ func MakeColumnFromScalar(ctx context.Context, s *Stream, value *Scalar, size in
 // key, and only then may the value be null.
 func MakeDictionaryFromScalar(ctx context.Context, s *Stream, value *Scalar, size int) (*Column, error) {
 	return factory(ctx, "constant dictionary", size, func() (*Column, error) {
+		if value == nil {
+			return nil, missing("scalar")
+		}
 		if t := value.Type(); t.IsNested() || t.IsDictionary() {
 			return nil, wrongType(t)
 		}

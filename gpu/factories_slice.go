@@ -21,7 +21,7 @@ type Native interface {
 // valid means no nulls.
 func FromSlice[T Native](s *Stream, values []T, valid []bool) (*Column, error) {
 	if valid != nil && len(valid) != len(values) {
-		return nil, fmt.Errorf("%w: %d values and %d validity flags", types.ErrSizeMismatch, len(values), len(valid))
+		return nil, fmt.Errorf("%w: %d values and %d validity flags", ErrSizeMismatch, len(values), len(valid))
 	}
 	if texts, ok := any(values).([]string); ok {
 		total := 0
@@ -45,7 +45,7 @@ func FromSlice[T Native](s *Stream, values []T, valid []bool) (*Column, error) {
 func ToSlice[T Native](s *Stream, c *Column) (values []T, valid []bool, err error) {
 	want, _ := types.FromArrow(arrow.GetDataType[T]())
 	if !c.Type().Equal(want) {
-		return nil, nil, fmt.Errorf("%w: the column is %s, not %s", types.ErrTypeMismatch, c.Type(), want)
+		return nil, nil, fmt.Errorf("%w: the column is %s, not %s", ErrTypeMismatch, c.Type(), want)
 	}
 	host, err := c.ToArrow(s, memory.DefaultAllocator)
 	if err != nil {
