@@ -12,7 +12,7 @@ import (
 	"warpflight/gpu/gputest"
 	"warpflight/gpu/types"
 	"warpflight/plan/ir"
-	. "warpflight/plan/plantest"
+	. "warpflight/plan/plantest" //nolint:revive // Plans read better unqualified.
 )
 
 // groups lists the positions of each group of equal rows, or of each run.
@@ -20,14 +20,14 @@ func groups(keys []gputest.Values, equality gputest.Equality, adjacent bool) (al
 	seen := map[string]int{}
 	for row := range keys[0].Rows {
 		var key []byte
-		comparable := true
+		canEqual := true
 		for _, c := range keys {
 			var ok bool
 			key, ok = equality.Append(key, c.Type, c.Rows[row])
-			comparable = comparable && ok
+			canEqual = canEqual && ok
 		}
 		group, found := seen[string(key)]
-		if !found || !comparable || adjacent && group != len(all)-1 {
+		if !found || !canEqual || adjacent && group != len(all)-1 {
 			group, all = len(all), append(all, nil)
 		}
 		seen[string(key)], all[group] = group, append(all[group], row)

@@ -2,7 +2,9 @@ package exec_test
 
 import (
 	"encoding/csv"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"math"
 	"os"
 	"path/filepath"
@@ -20,7 +22,11 @@ import (
 	"warpflight/gpu/types"
 )
 
-const nullText = `\N`
+const (
+	nullText = `\N`
+	// This plan divides integers, and its recorded answer is from a SQL that divides floats.
+	dividesIntegers = "datafusion/function-arithmetic/divide"
+)
 
 // TestCorpus runs the plans of real producers. Each gives its recorded answer,
 // unless it is known to be wrong, or is refused as unsupported.
@@ -50,7 +56,10 @@ func TestCorpus(t *testing.T) {
 				q, err := w.engine().Prepare(t.Context(), plan, nil)
 				if strings.HasPrefix(name, "pyarrow/") { // These are expressions, not plans.
 					require.ErrorIs(t, err, types.ErrInvalidArgument)
-					continue
+					if ending == ".bin" {
+						continue
+					}
+					q, err = w.engine().Prepare(t.Context(), planOfExpression(t, plan), nil)
 				}
 				if err != nil {
 					require.ErrorIs(t, err, types.ErrUnsupported)
@@ -59,7 +68,7 @@ func TestCorpus(t *testing.T) {
 				}
 				t.Cleanup(q.Release)
 				got, err := resultText(t, q)
-				if status == "ok" {
+				if status == "ok" && name != dividesIntegers {
 					require.NoError(t, err)
 					require.Equal(t, rows, strconv.Itoa(len(got)))
 					checkAnswer(t, path+".csv", got)
@@ -70,6 +79,19 @@ func TestCorpus(t *testing.T) {
 	}
 	t.Logf("%d answers", answered)
 	require.Positive(t, answered)
+}
+
+// planOfExpression puts an ExtendedExpression over a table with no rows.
+func planOfExpression(t *testing.T, text []byte) []byte {
+	t.Helper()
+	var e struct {
+		Extensions, BaseSchema json.RawMessage
+		ReferredExpr           []struct{ Expression json.RawMessage }
+	}
+	require.NoError(t, json.Unmarshal(text, &e))
+	return fmt.Appendf(nil, `{"extensions":%s,"relations":[{"rel":{"project":{
+		"input":{"read":{"baseSchema":%s,"virtualTable":{}}},"expressions":[%s]}}}]}`,
+		e.Extensions, e.BaseSchema, e.ReferredExpr[0].Expression)
 }
 
 // readTable returns the rows after the header.

@@ -65,9 +65,6 @@ func (r *run) rekey(input *step, call ir.Call, out sink) error {
 			return fmt.Errorf("%s: %w", call.Name, err)
 		}
 		encode = func(c *column.Column, index types.ID) (*column.Column, error) {
-			if keys.Len()-1 > index.MaxIndex() {
-				return nil, fmt.Errorf("%s: %w: %d keys do not fit %s indices", call.Name, types.ErrOverflow, keys.Len(), index)
-			}
 			return gpu.EncodeWith(r.ctx, r.s, c, keys, index)
 		}
 	}

@@ -65,7 +65,7 @@ func constantIndex(e expr.Expr) (int32, bool) {
 		return 0, false
 	}
 	index := literal.Int().Int64()
-	return int32(index), index == int64(int32(index)) //nolint:gosec // The comparison checks the conversion.
+	return int32(index), index == int64(int32(index))
 }
 
 // structField returns a field of a struct column. What a field holds under a

@@ -10,7 +10,7 @@ import (
 	"warpflight/gpu/gputest"
 	"warpflight/gpu/types"
 	"warpflight/plan/ir"
-	. "warpflight/plan/plantest"
+	. "warpflight/plan/plantest" //nolint:revive // Plans read better unqualified.
 )
 
 func dictionary(index types.ID, keys []any, rows ...any) gputest.Values {
@@ -64,6 +64,14 @@ func TestIndexOverflow(t *testing.T) {
 	rows = slices.Concat(rows[:100], rows[:100])
 	w.store(60, dictionary(types.Int8, nil, rows...))
 	w.expect(table.Project(Call("remove_unused_keys", Col(0))).Emit(1), dictionary(types.Int8, rows[:100], rows...))
+}
+
+func TestUnsignedIndices(t *testing.T) {
+	w := newWorld(t)
+	rows := []any{"b", "a", nil, "b"}
+	w.store(2, dictionary(types.Uint32, nil, rows...))
+	w.expect(table.Extension("DistinctRows", `"stable":true,"keep":"KEEP_LAST"`), dictionary(types.Uint32, nil, rows[1:]...))
+	w.expect(table.Project(Call("remove_unused_keys", Col(0))).Emit(1), dictionary(types.Int32, []any{"a", "b"}, rows...))
 }
 
 func TestListElements(t *testing.T) {

@@ -18,7 +18,7 @@ import (
 	"warpflight/gpu/gputest"
 	"warpflight/gpu/types"
 	"warpflight/plan/ir"
-	. "warpflight/plan/plantest"
+	. "warpflight/plan/plantest" //nolint:revive // Plans read better unqualified.
 )
 
 var (
@@ -63,7 +63,13 @@ func (w *world) storeAs(names []string, most int, columns ...gputest.Values) {
 		if most < len(columns[0].Rows) {
 			n = min(n, 1+w.rng.IntN(most))
 		}
-		chunks = append(chunks, layout.Table(w.T, w.s, take(columns, rows[:n])...).Retain())
+		piece := take(columns, rows[:n])
+		for i, c := range piece {
+			if c.Type.IsDictionary() && c.Keys == nil {
+				piece[i].Keys = append([]any{}, gputest.Equality{}.SortedKeys(c.Type.Elem(), c.Rows)...)
+			}
+		}
+		chunks = append(chunks, layout.Table(w.T, w.s, piece...).Retain())
 		rows = rows[n:]
 	}
 	require.NoError(w, w.s.Sync())

@@ -51,22 +51,12 @@ func (r *run) joinDictionaries(pieces []*column.Column) (*column.Column, error) 
 	return r.concatenate(matched)
 }
 
-// concatenate joins at least one column.
+// concatenate joins at least one column, and copies nothing if there is only one.
 func (r *run) concatenate(pieces []*column.Column) (*column.Column, error) {
 	if len(pieces) == 1 {
 		return pieces[0].Retain(), nil
 	}
-	var held owner
-	defer held.release()
-	tables, err := mapAll(&held, pieces, func(c *column.Column) (*column.Table, error) { return tableOf(c) })
-	if err != nil {
-		return nil, err
-	}
-	joined, err := held.table(gpu.Concatenate(r.ctx, r.s, tables...))
-	if err != nil {
-		return nil, err
-	}
-	return joined.Column(0).Retain(), nil
+	return gpu.ConcatenateColumns(r.ctx, r.s, pieces...)
 }
 
 // columnOfEach returns column i of each table, borrowed.

@@ -16,7 +16,7 @@ import (
 	"warpflight/gpu/gputest"
 	"warpflight/gpu/types"
 	"warpflight/plan/ir"
-	. "warpflight/plan/plantest"
+	. "warpflight/plan/plantest" //nolint:revive // Plans read better unqualified.
 )
 
 func TestEmitAppliesToEveryRelation(t *testing.T) {

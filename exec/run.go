@@ -32,7 +32,7 @@ type step struct {
 
 // run is what the steps of one execution share.
 type run struct {
-	ctx     context.Context //nolint:containedctx // A run is one call, spread over pulls.
+	ctx     context.Context // A run is one call, spread over pulls.
 	s       *cuda.Stream
 	options Options
 	stats   Stats

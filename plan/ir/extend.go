@@ -12,6 +12,26 @@ import (
 // MatchDictionaries names the call that has one output for each argument.
 const MatchDictionaries = "match_dictionaries"
 
+// MaxCalls bounds the whole-column calls of a plan. Each one costs a run as much
+// as its relation is wide.
+const MaxCalls = 4096
+
+var errTooManyCalls = fmt.Errorf("%w: more than %d calls of whole-column functions", types.ErrInvalidArgument, MaxCalls)
+
+// CheckLimits refuses a plan that has more than MaxCalls in all.
+func CheckLimits(plan Rel) error {
+	calls := 0
+	for pending := []Rel{plan}; len(pending) > 0; pending = append(pending[1:], pending[0].Inputs()...) {
+		if extend, ok := pending[0].(*Extend); ok {
+			calls += len(extend.Calls)
+		}
+	}
+	if calls > MaxCalls {
+		return errTooManyCalls
+	}
+	return nil
+}
+
 // Call is one use of a function that takes whole columns.
 type Call struct {
 	// Name is MatchDictionaries or a whole-column function of gpu/expr.

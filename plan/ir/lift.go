@@ -11,7 +11,7 @@ import (
 // NewFilter keeps the rows of input whose condition is true. Whole-column
 // functions in it move to an Extend beneath.
 func NewFilter(input Rel, condition expr.Expr) (Rel, error) {
-	if t := condition.Type(); !t.IsBoolean() && t.ID != types.Empty && !t.Equal(types.DictionaryOf(t.Index, boolean)) {
+	if t := expr.ValueType(condition.Type()); !t.IsBoolean() && t.ID != types.Empty {
 		return nil, fmt.Errorf("%w: the condition is %s, not boolean", types.ErrInvalidType, t)
 	}
 	condition, err := expr.NewCast(condition, boolean, expr.CastError)
@@ -79,6 +79,9 @@ func (r *Extend) lift(e expr.Expr, outer guard) (expr.Expr, error) {
 	}
 	if !call.Function().WholeColumn {
 		return call.WithArgs(args)
+	}
+	if len(r.Calls) == MaxCalls {
+		return nil, errTooManyCalls
 	}
 	lifted, err := r.describe(call, args)
 	if err != nil {

@@ -9,7 +9,7 @@ import (
 
 	"warpflight/gpu/expr"
 	"warpflight/plan/ir"
-	. "warpflight/plan/plantest"
+	. "warpflight/plan/plantest" //nolint:revive // Plans read better unqualified.
 	"warpflight/plan/substrait"
 )
 

@@ -81,7 +81,7 @@ func narrowExtend(r *ir.Extend, wanted []int) (ir.Rel, error) {
 		}
 		if slices.ContainsFunc(outputs, func(c int) bool { return live[c] }) {
 			calls = append(calls, call)
-			for _, c := range append(outputs, expr.Columns(call.Args...)...) {
+			for _, c := range slices.Concat(outputs, expr.Columns(call.Args...)) {
 				live[c] = true
 			}
 		}

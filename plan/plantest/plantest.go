@@ -9,10 +9,12 @@ import (
 	"strings"
 )
 
-// Rel, Expr and Type are the JSON of a relation, an expression and a type.
 type (
-	Rel  string
+	// Rel is the JSON of a relation.
+	Rel string
+	// Expr is the JSON of an expression.
 	Expr string
+	// Type is the JSON of a type.
 	Type string
 )
 

@@ -1,6 +1,7 @@
 package substrait
 
 import (
+	"slices"
 	"strings"
 
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
@@ -146,10 +147,26 @@ func (s scope) call(f *pb.Expression_ScalarFunction) (expr.Expr, error) {
 			args, options = args[:1], append(options, expr.Option{Name: function.Options[0].Name, Values: []string{index.Text()}})
 		}
 	}
+	if s.quirks.has(timesAsText) {
+		if err := parseTimes(args); err != nil {
+			return nil, err
+		}
+	}
 	for _, option := range f.GetOptions() {
 		options = append(options, expr.Option{Name: option.GetName(), Values: option.GetPreference()})
 	}
 	return expr.NewCall(name, args, options...)
+}
+
+// parseTimes casts the string literals among args to the type of a timestamp among them.
+func parseTimes(args []expr.Expr) (err error) {
+	time := slices.IndexFunc(args, func(e expr.Expr) bool { return e.Type().IsTimestamp() })
+	for i, arg := range args {
+		if _, ok := arg.(*expr.Literal); ok && time >= 0 && arg.Type().ID == types.String && err == nil {
+			args[i], err = expr.NewCast(arg, args[time].Type(), expr.CastError)
+		}
+	}
+	return err
 }
 
 // optionArgument reads a function's nth enum or type argument as its nth option.
@@ -177,10 +194,7 @@ func (s scope) cast(c *pb.Expression_Cast) (expr.Expr, error) {
 	if err != nil {
 		return nil, at("type", err)
 	}
-	from := input.Type()
-	if from.IsDictionary() {
-		from = from.Elem()
-	}
+	from := expr.ValueType(input.Type())
 	switch {
 	case from.IsNested() && standsFor(to, from) && to.Equal(from):
 		return input, nil

@@ -77,6 +77,9 @@ func (l *lowerer) plainLiteral(v *pb.Expression_Literal) (*expr.Literal, error) 
 	case *pb.Expression_Literal_IntervalDayToSecond_:
 		return interval(k.IntervalDayToSecond)
 	case *pb.Expression_Literal_Null:
+		if k.Null.GetKind() == nil { // It takes the type that its place needs.
+			return expr.Null(types.DataType{}), nil
+		}
 		t, err := l.dataType(k.Null, 0)
 		return expr.Null(t), at("null", err)
 	case *pb.Expression_Literal_List_:

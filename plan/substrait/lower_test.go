@@ -9,7 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"warpflight/plan/ir"
-	. "warpflight/plan/plantest"
+	. "warpflight/plan/plantest" //nolint:revive // Plans read better unqualified.
 	"warpflight/plan/substrait"
 )
 
@@ -59,6 +59,9 @@ var goldenPlans = []struct {
 		`,"bestEffortFilter":`+string(Call("is_null", Col(1)))+`,"projection":{"select":{"structItems":[{"field":2}]}}`), "c")},
 	{"new virtual table", Plan(Rel(`{"read":{"virtualTable":{"expressions":[{"fields":[`+Literal("i32", 1)+`]}]}}}`).Declare("v", i64), "v")},
 	{"old virtual table", Plan(Rel(`{"read":{"virtualTable":{"values":[{"fields":[{"string":"a"}]},{"fields":[{"null":{"string":{}}}]}]}}}`).Declare("v"), "v")},
+	{"a virtual table without a schema, and a null without a type", Plan(Rel(`{"read":{"virtualTable":{"values":[{"fields":[{"i32":42}]}]}}}`).
+		Filter(Call("is_distinct_from", Col(0), Literal("null", "{}"))), "v")},
+	{"Ibis writes a date as text", only(by("ibis-substrait", 56), table, 3, Call("lt", Literal("date", 1), Literal("string", `"1994-01-01"`)))},
 	{"a project appends", Plan(table.Project(Int(1)), Names(4)...)},
 	{"an old DuckDB project replaces", PlanWith(by("DuckDB", 53), table.Project(Int(1)), "one")},
 	{"a newer DataFusion project appends", PlanWith(by("datafusion", 63), table.Project(Int(1)), Names(4)...)},

@@ -56,6 +56,9 @@ func Lower(data []byte, tables Tables) (ir.Rel, types.Schema, error) {
 	if err == nil && len(fields) == 0 {
 		err = invalid("the result has no columns")
 	}
+	if err == nil {
+		err = ir.CheckLimits(rel)
+	}
 	return rel, types.Schema{Fields: fields}, atItem("relations", 0, err)
 }
 

@@ -21,6 +21,8 @@ const (
 	arrowVariations
 	// least and greatest pass over nulls.
 	extremesSkipNulls
+	// A string literal beside a date or a timestamp stands for one.
+	timesAsText
 )
 
 // knownQuirks is the one place that knows producers. A row holds for plans of
@@ -33,6 +35,7 @@ var knownQuirks = []struct {
 	{"", 62, absentCountIsZero},
 	{"duckdb", 53, projectReplaces},
 	{"duckdb", math.MaxUint32, extremesSkipNulls},
+	{"ibis", math.MaxUint32, timesAsText},
 	{"datafusion", 51, projectReplaces},
 	{"datafusion", math.MaxUint32, arrowVariations | extremesSkipNulls},
 }

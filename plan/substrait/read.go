@@ -151,10 +151,13 @@ func (l *lowerer) virtualTable(t *pb.ReadRel_VirtualTable, d declaration) (ir.Re
 	if err != nil {
 		return nil, err
 	}
+	if !d.given && len(rows) > 0 {
+		d.fields = make([]types.Field, len(rows[0]))
+	}
 	values := &ir.Values{Rows: len(rows), Output: d.fields, Columns: make([][]*expr.Literal, len(d.fields))}
 	for r, row := range rows {
 		if len(row) != len(d.fields) {
-			return nil, invalid("row %d has %d values, and the base schema has %d columns", r, len(row), len(d.fields))
+			return nil, invalid("row %d has %d values, and the table has %d columns", r, len(row), len(d.fields))
 		}
 		for c, value := range row {
 			field := &values.Output[c]

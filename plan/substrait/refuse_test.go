@@ -15,13 +15,15 @@ import (
 	"google.golang.org/protobuf/reflect/protorange"
 
 	"warpflight/gpu/types"
-	. "warpflight/plan/plantest"
+	"warpflight/plan/ir"
+	. "warpflight/plan/plantest" //nolint:revive // Plans read better unqualified.
 	"warpflight/plan/substrait"
 )
 
 func TestRefusals(t *testing.T) {
 	three := Names(3)
 	computing := func(e Expr) []byte { return only("", table, 3, e) }
+	many := slices.Repeat([]Expr{Call("dictionary_encode", Col(0))}, ir.MaxCalls/2+1)
 	for _, c := range []struct {
 		plan []byte
 		kind error
@@ -65,6 +67,7 @@ func TestRefusals(t *testing.T) {
 		{computing(`{"scalarFunction":{"functionReference":7}}`), types.ErrInvalidArgument, "anchor 7"},
 		{computing(Literal("decimal", `{"value":"AA==","precision":3}`)), types.ErrInvalidArgument, "16 bytes"},
 		{only("", rich, 6, Call("set_keys", Col(1), List("i64", 1))), types.ErrTypeMismatch, "set_keys"},
+		{Plan(table.Project(many...).Project(many...).Emit(0), "a"), types.ErrInvalidArgument, "calls of whole-column"},
 		{Plan(Rel(strings.Repeat(`{"fetch":{"input":`, 1e5) + string(table) + strings.Repeat("}}", 1e5))), types.ErrInvalidArgument, "deeper"},
 	} {
 		t.Run(c.text, func(t *testing.T) {
