@@ -120,3 +120,15 @@ def test_batches_with_different_dictionaries(chunked, dictionaries, ordered, del
     got = chunked.get("t")
     assert got.schema == table.schema
     assert got.to_pydict() == table.to_pydict()
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_a_long_upload_and_an_append_keep_their_keys_as_they_came(server, ordered):
+    keys = pa.array(["pea", None, "hop", "pea", "unused"])
+    table = pa.table({"d": pa.DictionaryArray.from_arrays(np.arange(5_000_000) % 4, keys, ordered=ordered)})
+    server.put("t", table, batch_rows=100_000)
+    for _ in range(2):
+        server.put("t", table.slice(0, 4), mode="append")
+    got = server.get("t")["d"]
+    assert all(chunk.dictionary == keys for chunk in got.chunks)
+    assert got.cast(pa.string()) == pa.concat_tables([table, *[table.slice(0, 4)] * 2])["d"].cast(pa.string())

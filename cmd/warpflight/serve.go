@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"time"
 
@@ -38,7 +37,7 @@ func (c *serveCommand) Run(ctx context.Context) (err error) {
 	}
 	device, err := cuda.Open(cuda.Options{Kind: kind})
 	if err != nil {
-		return fmt.Errorf("open device %s: %w", c.Device, err)
+		return err
 	}
 	defer func() { err = errors.Join(err, device.Close()) }()
 	var tables catalog.Catalog

@@ -39,7 +39,8 @@ func write(t *testing.T, field schema.Node, def, rep []int16) []byte {
 	t.Helper()
 	var out bytes.Buffer
 	w := file.NewParquetWriter(&out, group("root", required, field))
-	rowGroup := w.AppendRowGroup()
+	rowGroup, err := w.AppendRowGroupChecked()
+	require.NoError(t, err)
 	leaf, err := rowGroup.NextColumn()
 	require.NoError(t, err)
 	_, err = leaf.(*file.Int32ColumnChunkWriter).WriteBatch([]int32{1, 2, 3}, def, rep)
