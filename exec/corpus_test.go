@@ -28,13 +28,19 @@ const (
 	dividesIntegers = "datafusion/function-arithmetic/divide"
 )
 
-// TestCorpus runs the plans of real producers. Each gives its recorded answer,
-// unless it is known to be wrong, or is refused as unsupported.
-func TestCorpus(t *testing.T) {
+func corpusFolder(t *testing.T) string {
+	t.Helper()
 	corpus := os.Getenv("WARPFLIGHT_CORPUS")
 	if corpus == "" {
 		t.Skip("WARPFLIGHT_CORPUS does not name the folder of producers' plans")
 	}
+	return corpus
+}
+
+// TestCorpus runs the plans of real producers. Each gives its recorded answer,
+// unless it is known to be wrong, or is refused as unsupported.
+func TestCorpus(t *testing.T) {
+	corpus := corpusFolder(t)
 	w := newWorld(t)
 	booleans := gputest.Type("bool")
 	w.storeAs([]string{"a", "b", "c", "d"}, 4, ints(1, 2, 3, -4, 5, -6, 7, 8, 9, nil), ints(1, 1, 1, 1, 1, 2, 2, 2, 2, 2),
@@ -54,13 +60,6 @@ func TestCorpus(t *testing.T) {
 				}
 				require.NoError(t, err)
 				q, err := w.engine().Prepare(t.Context(), plan, nil)
-				if strings.HasPrefix(name, "pyarrow/") { // These are expressions, not plans.
-					require.ErrorIs(t, err, types.ErrInvalidArgument)
-					if ending == ".bin" {
-						continue
-					}
-					q, err = w.engine().Prepare(t.Context(), planOfExpression(t, plan), nil)
-				}
 				if err != nil {
 					require.ErrorIs(t, err, types.ErrUnsupported)
 					t.Log(err)
@@ -79,6 +78,26 @@ func TestCorpus(t *testing.T) {
 	}
 	t.Logf("%d answers", answered)
 	require.Positive(t, answered)
+}
+
+// An expression of pyarrow's is no plan, but it may stand in one.
+func TestCorpusExpressions(t *testing.T) {
+	paths, err := filepath.Glob(filepath.Join(corpusFolder(t), "plans", "pyarrow", "expressions", "*.json"))
+	require.NoError(t, err)
+	require.NotEmpty(t, paths)
+	engine := newWorld(t).engine()
+	for _, path := range paths {
+		text, err := os.ReadFile(filepath.Clean(path))
+		require.NoError(t, err)
+		_, err = engine.Prepare(t.Context(), text, nil)
+		require.ErrorIs(t, err, types.ErrInvalidArgument, path)
+		q, err := engine.Prepare(t.Context(), planOfExpression(t, text), nil)
+		if q.Release(); err != nil {
+			require.ErrorIs(t, err, types.ErrUnsupported, path)
+			require.ErrorContains(t, err, "function", path)
+			t.Log(err)
+		}
+	}
 }
 
 // planOfExpression puts an ExtendedExpression over a table with no rows.

@@ -71,7 +71,7 @@ func TestUnsignedIndices(t *testing.T) {
 	rows := []any{"b", "a", nil, "b"}
 	w.store(2, dictionary(types.Uint32, nil, rows...))
 	w.expect(table.Extension("DistinctRows", `"stable":true,"keep":"KEEP_LAST"`), dictionary(types.Uint32, nil, rows[1:]...))
-	w.expect(table.Project(Call("remove_unused_keys", Col(0))).Emit(1), dictionary(types.Int32, []any{"a", "b"}, rows...))
+	w.expect(table.Project(Call("remove_unused_keys", Col(0))).Emit(1), dictionary(types.Uint32, []any{"a", "b"}, rows...))
 }
 
 func TestListElements(t *testing.T) {

@@ -105,13 +105,9 @@ func NewMatch(input Rel, columns []int) (Rel, error) {
 const anyKeys = math.MaxInt32
 
 // holding returns the type of a key operator's result on a dictionary of type
-// t: unordered, with signed indices as wide as t's or as that many keys need.
+// t: unordered, with t's indices unless that many keys need wider ones.
 func holding(t types.DataType, keys int) types.DataType {
-	index := types.Int8
-	for index.Width() < t.Index.Width() || index.MaxIndex() < keys-1 {
-		index++
-	}
-	return types.DictionaryOf(index, t.Elem())
+	return types.DictionaryOf(types.IndexFor(t.Index, keys), t.Elem())
 }
 
 // maxKeys bounds the number of keys of the dictionary e, which reads the
