@@ -15,7 +15,7 @@ const (
 	CastError CastMode = "ERROR"
 	// CastNull gives null where CastError fails.
 	CastNull CastMode = "NULL"
-	// CastExact also fails where it would round an integer, a decimal or a time.
+	// CastExact also fails where a number or a time would be rounded, unless to a float.
 	CastExact CastMode = "EXACT"
 )
 
@@ -228,14 +228,15 @@ func (k caster) parse() bool {
 func (k caster) refuseRounding() {
 	from, to := k.from, k.to
 	x, y := bare(0), last+".value"
+	if to.IsBoolean() {
+		to = types.Of(types.Uint8)
+	}
 	switch {
-	case isExact(from) && isExact(to) && to.Scale < from.Scale,
+	case isExact(from) && isExact(to) && (to.Scale < from.Scale || k.to.IsBoolean()),
 		sameTimeline(from, to) && (tick(to) > tick(from) || isDate64(to)):
 		x, y = comparands(x, from, y, to)
 	case from.IsFloatingPoint() && isExact(to):
 		y = toFloat(y, to, from)
-	case isNumber(from) && to.IsBoolean():
-		x, y = "i128("+x+" == 0 || "+x+" == 1)", "i128(1)"
 	default:
 		return
 	}

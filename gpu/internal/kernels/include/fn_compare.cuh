@@ -18,8 +18,9 @@ WF_FN bool less(T a, T b) {
 WF_FN bool equal(Opaque, Opaque) { return true; }
 WF_FN bool less(Opaque, Opaque) { return false; }
 
-// compare_strings reads whole words of global memory, which a temporary is not in.
-WF_FN int compare(Text a, Text b) {
+// Not inlined: a loop for each comparison would take most of a kernel's compile time.
+WF_COLD int compare(Text a, Text b) {
+  // compare_strings reads whole words of global memory, which a temporary is not in.
   if (!a.temporary && !b.temporary) return compare_strings({a.data, u32(a.size)}, {b.data, u32(b.size)});
   int i = 0;
   while (i < a.size && i < b.size && a.data[i] == b.data[i]) ++i;

@@ -63,7 +63,9 @@ WF_FN Value<f64> literal<f64>(u64 word) {
   return valid(bit_cast<f64>(word));
 }
 WF_FN Value<i128> wide_literal(u64 lo, u64 hi) { return valid(i128(u128(hi) << 64 | lo)); }
-WF_FN Value<Text> text_literal(const u8* texts, u64 word) { return valid(Text{texts + u32(word), int(word >> 32), false}); }
+WF_FN Value<Text> text_literal(const u8* texts, u64 word) {
+  return valid(Text{texts + u32(word), int(word >> 32), false});
+}
 
 // The elements of a list literal that are not null.
 template <class T, class View>
