@@ -16,9 +16,9 @@ const maxRuns = 1 << 24
 // Either they are adjacent, from first up to end, or the rows are views.
 type extents struct {
 	first, end int
-	offsets    ints                        // If the run has offsets.
-	size       int                         // If all rows are of one size.
-	view       func(row int) (at, len int) // If the rows are views; a null one is empty.
+	offsets    ints                           // If the run has offsets.
+	size       int                            // If all rows are of one size.
+	view       func(row int) (at, length int) // If the rows are views; a null one is empty.
 }
 
 func (r run) extents() extents {

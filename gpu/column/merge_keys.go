@@ -179,4 +179,3 @@ func MergeKeys(s *cuda.Stream, t types.DataType, keys *Column, lengths []int) (M
 	out.Keys, err = (&uploader{s: s}).column(keys.typ, m.runs)
 	return out, err
 }
-

@@ -129,11 +129,12 @@ func (b builder) whole(v Values) *column.Column {
 func (b builder) validity(p *column.Parts, rows []any) {
 	bitmap := make([]byte, column.ValidityBytes(len(rows)))
 	for i := range 8 * len(bitmap) {
-		if i >= len(rows) {
+		switch {
+		case i >= len(rows):
 			bitutil.SetBitTo(bitmap, i, b.Junk && b.Rand.IntN(2) == 0)
-		} else if rows[i] != nil {
+		case rows[i] != nil:
 			bitutil.SetBit(bitmap, i)
-		} else {
+		default:
 			p.NullCount++
 		}
 	}
