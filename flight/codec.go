@@ -20,10 +20,10 @@ const (
 )
 
 // pieces is a FlightData whose body is still in the buffers of its record.
-// gRPC reads them after SendMsg has returned, so they must never be reused.
 type pieces struct {
 	header []byte
 	body   [][]byte
+	owner  *loan
 }
 
 // codec is gRPC's protobuf codec, less its copies of a FlightData's body.
@@ -39,7 +39,7 @@ func (c codec) Marshal(v any) (mem.BufferSlice, error) {
 	out := make(mem.BufferSlice, 1, 1+len(message.body))
 	size := 0
 	for _, piece := range message.body {
-		out, size = append(out, mem.SliceBuffer(piece)), size+len(piece)
+		out, size = append(out, message.owner.lend(piece)), size+len(piece)
 	}
 	head := protowire.AppendBytes(protowire.AppendTag(nil, headerField, protowire.BytesType), message.header)
 	if size > 0 {

@@ -3,7 +3,6 @@ package flight
 import (
 	"encoding/binary"
 
-	"github.com/apache/arrow/go/v17/arrow/memory"
 	"google.golang.org/grpc"
 
 	"warpflight/cuda"
@@ -28,13 +27,13 @@ type sender struct {
 	schema   types.Schema
 	exporter *column.Exporter
 	writer   *arrowio.Writer
-	step     int // rows that the next batch is expected to take
+	writing  *loan // the record that writer is sending
+	step     int   // rows that the next batch is expected to take
 	rows     int64
 }
 
 func newSender(stream grpc.ServerStream, device *cuda.Stream, schema types.Schema) *sender {
-	// Go's allocator never reuses a buffer that gRPC has yet to write.
-	return &sender{stream: stream, device: device, schema: schema, exporter: column.NewExporter(memory.NewGoAllocator()), step: batchBytes}
+	return &sender{stream: stream, device: device, schema: schema, exporter: column.NewExporter(&recycler{}), step: batchBytes}
 }
 
 func (s *sender) release() {
@@ -46,7 +45,7 @@ func (s *sender) release() {
 func (s *sender) start() (err error) {
 	if s.writer == nil {
 		s.writer, err = arrowio.NewWriter(s.schema, func(header []byte, body [][]byte) error {
-			return s.stream.SendMsg(&pieces{header: header, body: body})
+			return s.stream.SendMsg(&pieces{header: header, body: body, owner: s.writing})
 		})
 	}
 	return err
@@ -87,7 +86,8 @@ func (s *sender) sendBatch(chunk *column.Table, offset, rows int) error {
 	if err != nil {
 		return err
 	}
-	defer record.Release()
+	s.writing = newLoan(record)
+	defer s.writing.release()
 	s.rows += int64(rows)
 	return s.writer.Write(record)
 }

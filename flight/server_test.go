@@ -158,3 +158,17 @@ func TestALongErrorKeepsItsKindAndBothEnds(t *testing.T) {
 	require.Less(t, len(got.Message()), maxErrorBytes+10)
 	require.Regexp(t, "^column é.*"+cuda.ErrOutOfMemory.Error()+"$", got.Message())
 }
+
+func TestABufferIsReusedOnlyOnceGRPCHasFreedIt(t *testing.T) {
+	var buffers recycler
+	b := array.NewRecordBuilder(&buffers, arrow.NewSchema([]arrow.Field{{Name: "n", Type: arrow.PrimitiveTypes.Int8}}, nil))
+	b.Field(0).AppendEmptyValues(4096)
+	owner := newLoan(b.NewRecord())
+	values := owner.record.Column(0).Data().Buffers()[1].Bytes()
+	queued, err := newCodec().Marshal(&pieces{body: [][]byte{values}, owner: owner})
+	require.NoError(t, err)
+	owner.release()
+	require.NotSame(t, &values[0], &buffers.Allocate(len(values))[0])
+	queued.Free()
+	require.Same(t, &values[0], &buffers.Allocate(len(values))[0])
+}

@@ -25,8 +25,8 @@ type Writer struct {
 	sent     map[int64]payload
 }
 
-// NewWriter sends the schema. The records that follow must be in Go memory and
-// must not change afterwards.
+// NewWriter sends the schema. The dictionaries of the records that follow must
+// be in Go memory: the writer retains them, and leaves them to the collector.
 func NewWriter(schema types.Schema, sink Sink) (*Writer, error) {
 	header, err := schemaHeader(schema)
 	if err != nil {
@@ -45,6 +45,9 @@ func (w *Writer) Write(record arrow.Record) error {
 	// so an encoder never gets to see two.
 	if w.encoder == nil || !slices.Equal(keys, w.keys) {
 		w.encoder, w.keys = ipc.NewWriterWithPayloadWriter(&w.payloads, ipc.WithSchema(record.Schema())), keys
+		for _, data := range keys {
+			data.Retain()
+		}
 	}
 	w.payloads = nil
 	if err := w.encoder.Write(record); err != nil {
