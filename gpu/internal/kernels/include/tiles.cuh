@@ -59,7 +59,7 @@ struct TileSummer {
   }
 
   WF_FN void sum_groups() const {
-    constexpr int STEP = 8;
+    constexpr int STEP = 4;
     const u32 groups = grid_blocks();
     u64 sum = 0;
     for (u32 at = 0; at < groups; at += BLOCK * STEP) {
