@@ -86,6 +86,9 @@ func NewCall(name string, args []Expr, options ...Option) (Expr, error) {
 	if err != nil {
 		return nil, err
 	}
+	if f.Aggregate {
+		return nil, fmt.Errorf("%s: %w: it is an aggregate function", f.Name, types.ErrInvalidArgument)
+	}
 	if f == castFunction {
 		return nil, fmt.Errorf("cast: %w: a cast needs a target type", types.ErrInvalidArgument)
 	}

@@ -22,6 +22,8 @@ type Function struct {
 	// WholeColumn marks an operator on whole columns, which has no row code.
 	// A planner lifts its calls out of a pipeline.
 	WholeColumn bool
+	// Aggregate marks a function of a group's rows, which NewAggregate calls.
+	Aggregate bool
 
 	arity arity
 	// bind checks a call's arguments, casts them as needed, and sets its type
@@ -57,6 +59,7 @@ var families = []Family{
 	{"Conditional", conditionalFunctions},
 	{"Arithmetic", arithmeticFunctions},
 	{"Conversion", []*Function{castFunction}},
+	{"Aggregates", aggregateFunctions},
 	{"Whole columns", wholeColumnFunctions},
 }
 
