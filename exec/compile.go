@@ -12,18 +12,41 @@ import (
 	"warpflight/plan/ir"
 )
 
-// compile turns a relation into the steps that compute it.
-func (e *Engine) compile(rel ir.Rel) (*step, error) {
-	st := &step{label: rel.String()}
-	sources := rel.Inputs()
-	var fused expr.Expr
-	if project, ok := rel.(*ir.Project); ok && !e.options.Unfused {
-		if filter, ok := project.Input.(*ir.Filter); ok {
-			st.label, sources, fused = filter.String()+" | "+st.label, filter.Inputs(), filter.Condition
+// compiler cuts one plan into steps.
+type compiler struct {
+	options Options
+	readers map[ir.Rel]int // How many times each relation is an input.
+}
+
+// compile turns a plan into the steps that compute it.
+func (e *Engine) compile(root ir.Rel) (*step, error) {
+	c := &compiler{options: e.options, readers: map[ir.Rel]int{}}
+	c.countReaders(root)
+	return c.compile(root)
+}
+
+func (c *compiler) countReaders(rel ir.Rel) {
+	if c.readers[rel]++; c.readers[rel] == 1 {
+		for _, input := range rel.Inputs() {
+			c.countReaders(input)
 		}
 	}
-	for _, source := range sources {
-		input, err := e.compile(source)
+}
+
+func (c *compiler) isShared(rel ir.Rel) bool { return c.readers[rel] > 1 }
+
+// compile returns the step that gives the chunks of rel.
+func (c *compiler) compile(rel ir.Rel) (*step, error) {
+	if fuses(rel) {
+		ch, err := c.compileStage(rel)
+		if err != nil {
+			return nil, err
+		}
+		return ch.materialized(), nil
+	}
+	st := &step{label: rel.String()}
+	for _, source := range rel.Inputs() {
+		input, err := c.compile(source)
 		if err != nil {
 			return nil, err
 		}
@@ -34,11 +57,6 @@ func (e *Engine) compile(rel ir.Rel) (*step, error) {
 		st.produce = func(r *run, out sink) error { return r.scan(rel, out) }
 	case *ir.Values:
 		st.produce = func(r *run, out sink) error { return r.values(rel, out) }
-	case *ir.Filter:
-		all := ir.Pick(rel, ir.Positions(len(rel.Fields()))).Exprs
-		st.produce = func(r *run, out sink) error { return r.pipe(st.inputs[0], rel.Condition, all, out) }
-	case *ir.Project:
-		st.produce = func(r *run, out sink) error { return r.pipe(st.inputs[0], fused, rel.Exprs, out) }
 	case *ir.Fetch:
 		st.produce = func(r *run, out sink) error { return r.fetch(st.inputs[0], rel, out) }
 	case *ir.Compact:
@@ -86,11 +104,6 @@ func (r *run) values(rel *ir.Values, out sink) error {
 	}
 	table, err := tableOf(columns...)
 	return out.give(chunk{table, rel.Rows}, err)
-}
-
-// pipe runs a filter, which may be nil, and a projection as one pipeline.
-func (r *run) pipe(input *step, filter expr.Expr, outputs []expr.Expr, out sink) error {
-	return r.each(input, func(c chunk) error { return out.give(r.project(c, filter, outputs...)) })
 }
 
 // fetch stops its input as soon as it has its rows.

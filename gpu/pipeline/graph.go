@@ -9,45 +9,61 @@ import (
 	"warpflight/gpu/types"
 )
 
-// node is an expression as it applies to one input. Equal expressions share a node.
+// node is an expression bound to a flow. Equal expressions share a node.
 type node struct {
-	expr     expr.Expr
+	expr     expr.Expr // Of a leaf that is no literal, only its type counts.
 	id       int
 	args     []*node
 	nullable bool // By the input's bitmaps, not its schema.
 	scratch  int  // The longest temporary string that the node can yield.
+
+	// A leaf with a side is a stored column of it. Without a column it is the
+	// side's row number if it is an integer, and else whether there is a row.
+	side   *side
+	column *column.Column
 }
 
 // graph finds common subexpressions.
 type graph struct {
-	input  []*column.Column
-	byKey  map[string]*node
-	byExpr map[expr.Expr]*node
+	byKey map[string]*node
+	count int
 }
 
-func newGraph(input []*column.Column) *graph {
-	return &graph{input: input, byKey: map[string]*node{}, byExpr: map[expr.Expr]*node{}}
+func newGraph() *graph { return &graph{byKey: map[string]*node{}} }
+
+func (g *graph) leaf(from *side, t types.DataType, nullable bool) *node {
+	g.count++
+	return &node{expr: expr.NewColumn(0, types.Field{Type: t, Nullable: nullable}), id: g.count, nullable: nullable, side: from}
 }
 
-func (g *graph) node(e expr.Expr) *node {
-	if n, ok := g.byExpr[e]; ok {
+func (g *graph) stored(from *side, c *column.Column) *node {
+	bitmap, _ := c.Validity()
+	n := g.leaf(from, c.Type(), bitmap != 0 || c.Type().ID == types.Empty || from.mayMiss)
+	n.column = c
+	return n
+}
+
+func (g *graph) rowNumber(of *side) *node { return g.leaf(of, types.Of(types.Int32), of.mayMiss) }
+
+func (g *graph) hasRow(of *side) *node { return g.leaf(of, types.Of(types.Bool8), false) }
+
+// node binds e to columns. bound remembers the subtrees that it has seen with them.
+func (g *graph) node(e expr.Expr, columns []*node, bound map[expr.Expr]*node) *node {
+	if n, ok := bound[e]; ok {
 		return n
 	}
 	n := &node{expr: e}
 	var key []byte
 	switch e := e.(type) {
 	case *expr.Column:
-		c := g.input[e.Index()]
-		bitmap, _ := c.Validity()
-		n.nullable = bitmap != 0 || c.Type().ID == types.Empty
-		key = binary.AppendUvarint([]byte("column "), uint64(e.Index()))
+		return columns[e.Index()]
 	case *expr.Literal:
 		n.nullable = e.IsNull()
 		key = literalKey([]byte("literal "+e.Type().String()+"\n"), e)
 	case *expr.Call:
 		key = []byte("call " + e.Type().String() + "\n" + strings.Join(e.Code().Steps, ";") + "\n")
 		for _, arg := range e.Args() {
-			a := g.node(arg)
+			a := g.node(arg, columns, bound)
 			n.args, key = append(n.args, a), binary.AppendUvarint(key, uint64(a.id))
 			n.scratch = max(n.scratch, a.scratch)
 		}
@@ -59,11 +75,30 @@ func (g *graph) node(e expr.Expr) *node {
 	if same, ok := g.byKey[string(key)]; ok {
 		n = same
 	} else {
-		n.id = len(g.byKey)
-		g.byKey[string(key)] = n
+		g.count++
+		n.id, g.byKey[string(key)] = g.count, n
 	}
-	g.byExpr[e] = n
+	bound[e] = n
 	return n
+}
+
+// leaves returns the nodes with a side that the roots depend on, each once.
+func leaves(roots ...*node) (found []*node) {
+	seen := map[*node]bool{}
+	var visit func(nodes []*node)
+	visit = func(nodes []*node) {
+		for _, n := range nodes {
+			if seen[n] {
+				continue
+			}
+			if seen[n] = true; n.side != nil {
+				found = append(found, n)
+			}
+			visit(n.args)
+		}
+	}
+	visit(roots)
+	return found
 }
 
 // literalKey appends bytes that tell apart the literals of one type.

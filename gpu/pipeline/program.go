@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -9,42 +10,66 @@ import (
 	"strings"
 
 	"warpflight/cuda"
-	"warpflight/gpu/column"
 	"warpflight/gpu/expr"
 	"warpflight/gpu/internal/kernels"
 	"warpflight/gpu/internal/layout"
+	"warpflight/gpu/internal/rows"
 	"warpflight/gpu/types"
 )
 
-// program prints the stages of one kernel as a C++ struct: a line for each
-// column that it reads and for each step of each distinct call. Its members
-// are packed as they are declared, so the two cannot disagree.
+// program prints one kernel as a C++ struct. Its members are packed as they are
+// declared, so the two cannot disagree.
+//
+// The code for a batch is a phase for each stage and one for the sink. A phase
+// reads columns for all rows of the batch, then runs a line for each step of each
+// distinct call on each row j. live[j] says whether a row has come that far.
 type program struct {
 	stream *cuda.Stream
-	input  []*column.Column
+	paths  map[*side]path
 
 	headers map[string]bool
 	members strings.Builder
 	words   []uint64
+	phases  strings.Builder // Those that are finished.
 	reads   strings.Builder // Runs once for a batch.
 	body    strings.Builder // Runs for each row j of the batch.
-	names   map[*node]string
 	serial  int
 
+	names  map[*node]string // The values of this phase.
+	cells  map[*node]string // The columns that have been read.
+	rows   map[*side]string
+	routes map[route]string
+	// wanted names the flags of the rows to load, or is empty while all are safe and alive.
+	wanted string
+
 	literals literals
-	sites    []*expr.Call // The calls that an error word can name, from 1.
+	sites    []site // What an error word can name, from 1.
 	raises   bool
 
 	// What a row costs, which decides how many a lane takes at once.
-	bytes, steps int
+	bytes, steps, mostRows int
 	// err is the first failure. Printing goes on, and term returns it.
 	err error
 }
 
-func newProgram(s *cuda.Stream, input []*column.Column) *program {
-	return &program{
-		stream: s, input: input, headers: map[string]bool{"fn_pipeline.cuh": true}, names: map[*node]string{},
+// route is a step of a path: an array of rows and the list that they index.
+type route struct {
+	from string
+	list cuda.Ptr
+}
+
+// program prints the flow's stages. What the caller prints next is the sink's phase.
+func (f Flow) program(s *cuda.Stream) *program {
+	p := &program{
+		stream: s, paths: f.paths, headers: map[string]bool{"fn_stages.cuh": true}, mostRows: 8, err: f.err,
+		names: map[*node]string{}, cells: map[*node]string{}, rows: map[*side]string{}, routes: map[route]string{},
 	}
+	if f.err == nil {
+		for _, st := range f.stages {
+			st.print(p)
+		}
+	}
+	return p
 }
 
 // release frees the literals. The kernel need only have been queued.
@@ -71,6 +96,33 @@ func (p *program) line(code string) string {
 	return name
 }
 
+// endPhase puts the phase's code, followed by after, behind the finished ones.
+func (p *program) endPhase(after string) {
+	p.phases.WriteString(p.reads.String())
+	if p.body.Len() > 0 {
+		fmt.Fprintf(&p.phases, "    WF_UNROLL\n    for (int j = 0; j < ROWS; j++) {\n%s    }\n", &p.body)
+	}
+	p.phases.WriteString(after)
+	p.reads.Reset()
+	p.body.Reset()
+	clear(p.names)
+}
+
+// endDropping ends a phase that has changed live.
+func (p *program) endDropping() {
+	p.endPhase("    if (!fn::warp_has(live)) break;\n")
+	p.wanted = "live"
+}
+
+// result is value for what a stage or a sink uses: it reports the errors of live rows.
+func (p *program) result(n *node) string { return p.noted("live[j]", p.value(n)) }
+
+func (p *program) noted(when, value string) string {
+	name := p.name("v")
+	fmt.Fprintf(&p.body, "      const auto %s = errors.note(fn::only(%s, %s));\n", name, when, value)
+	return name
+}
+
 // value returns a C++ fn::Value for n, after printing what it needs.
 func (p *program) value(n *node) string {
 	name, ok := p.names[n]
@@ -82,7 +134,7 @@ func (p *program) value(n *node) string {
 		// Not shared, or the source would depend on which literals happen to be equal.
 		return p.literal(e)
 	case *expr.Column:
-		name = p.read(p.input[e.Index()])
+		return p.leaf(n)
 	case *expr.Call:
 		name = p.call(e, n.args)
 	}
@@ -90,18 +142,61 @@ func (p *program) value(n *node) string {
 	return name
 }
 
-func (p *program) read(c *column.Column) string {
-	var view kernels.Term
-	if expr.ValueType(c.Type()).IsNested() {
-		bitmap, bit := c.Validity()
-		view = kernels.New("fn::OpaqueView", bitmap != 0).With(bitmap, bit)
-	} else {
-		view = layout.View(c, layout.Values)
+func (p *program) leaf(n *node) string {
+	t, row := n.expr.Type(), p.rowsOf(n.side)+"[j]"
+	switch {
+	case n.column == nil && t.IsBoolean():
+		return fmt.Sprintf("fn::valid(%s != NO_ROW)", row)
+	case n.column == nil:
+		return fmt.Sprintf("fn::Value<i32>{i32(%s), %[1]s != NO_ROW, 0}", row)
+	case p.cells[n] != "":
+	case expr.ValueType(t).IsNested():
+		bitmap, bit := n.column.Validity()
+		p.cells[n] = p.read(n.side, t, kernels.New("fn::OpaqueView", bitmap != 0).With(bitmap, bit))
+	default:
+		p.cells[n] = p.read(n.side, t, layout.View(n.column, layout.Values))
 	}
-	name := p.name("c")
-	fmt.Fprintf(&p.reads, "    const auto %s = fn::read<%s>(%s, rows);\n", name, expr.DeviceType(c.Type()), p.member("view", view))
-	p.bytes += registerBytes(c.Type())
-	return name + "[j]"
+	return p.cells[n] + "[j]"
+}
+
+// read loads values of type t from a view of a side, and returns the name of the fn::Cells.
+func (p *program) read(from *side, t types.DataType, view kernels.Term) string {
+	at, name, member := p.rowsOf(from), p.name("c"), p.member("view", view)
+	if p.wanted == "" && !from.mayMiss {
+		fmt.Fprintf(&p.reads, "    const auto %s = fn::read<%s>(%s, %s);\n", name, expr.DeviceType(t), member, at)
+	} else {
+		fmt.Fprintf(&p.reads, "    const auto %s = fn::read_if<%s, %t>(%s, %s, %s);\n",
+			name, expr.DeviceType(t), from.mayMiss, member, at, cmp.Or(p.wanted, "live"))
+	}
+	p.bytes += registerBytes(t)
+	return name
+}
+
+// rowsOf names the array of a side's rows. Those of dead rows may be NO_ROW.
+func (p *program) rowsOf(of *side) string {
+	name, ok := p.rows[of]
+	if ok {
+		return name
+	}
+	if name = "rows"; of.first {
+		name = p.name("at")
+		fmt.Fprintf(&p.reads, "    const Row %s[ROWS] = {};\n", name)
+	}
+	for _, list := range p.paths[of] {
+		r := route{name, list}
+		if name, ok = p.routes[r]; !ok {
+			name = p.name("at")
+			fmt.Fprintf(&p.reads, "    Row %s[ROWS];\n    fn::follow(%s, %s, %[1]s);\n", name, p.address("list", "const Row*", list), r.from)
+			p.routes[r] = name
+		}
+	}
+	p.rows[of] = name
+	return name
+}
+
+// address adds a member of a C++ pointer type.
+func (p *program) address(prefix, pointer string, to cuda.Ptr) string {
+	return p.member(prefix, kernels.New(pointer).With(to))
 }
 
 // call prints each argument just before its first use, which keeps few values alive.
@@ -111,14 +206,14 @@ func (p *program) call(c *expr.Call, args []*node) (last string) {
 		p.headers[code.Header] = true
 	}
 	p.sites, p.raises = append(p.sites, c), p.raises || code.Raises
-	site, values := strconv.Itoa(len(p.sites)), make([]string, len(args))
+	number, values := strconv.Itoa(len(p.sites)), make([]string, len(args))
 	for _, step := range code.Steps {
 		last = p.line(os.Expand(step, func(word string) string {
 			switch word {
 			case "last":
 				return last
 			case "site":
-				return site
+				return number
 			case "scratch":
 				name := p.name("scratch")
 				fmt.Fprintf(&p.body, "      u8 %s[%d];\n", name, code.Scratch)
@@ -145,20 +240,32 @@ func registerBytes(t types.DataType) int {
 // laneRows is how many rows a lane takes at once: enough to keep memory busy,
 // and few enough that they fit its registers and the unrolled code stays small.
 func (p *program) laneRows() int {
-	const mostRows, mostBytes, mostSteps = 8, 128, 128
-	n := mostRows
+	const mostBytes, mostSteps = 128, 128
+	n := p.mostRows
 	for n > 1 && (n*p.bytes > mostBytes || n*p.steps > mostSteps) {
 		n /= 2
 	}
 	return n
 }
 
-// sink is the text that a kind of kernel puts around the row code.
+// sink is the text that a kind of kernel puts around the code for a batch.
 type sink struct {
 	name string
-	// open begins a function in which rows holds a batch's input rows, and close
-	// ends it. finish runs after the last row.
-	open, finish, close string
+	// open begins a function in which rows holds a batch's positions, and close
+	// ends it. live says whether row j of the batch exists.
+	open, live, close string
+	// finish runs after the last phase, on a whole warp, unless it has no live row.
+	finish string
+}
+
+// job is the sink of a kernel that walks a source. before and after run once on
+// every thread, around all its batches. The code in between sees the RowBatch batch.
+func (p *program) job(name string, source rows.Source, before, finish, after string) sink {
+	return sink{
+		name: name, live: "batch.live(j)", finish: finish, close: "    });\n" + after + "  }\n",
+		open: fmt.Sprintf("  WF_FN void run() const {\n%s    for_each_batch<ROWS>(%s, [&](const RowBatch<ROWS>& batch) {\n"+
+			"    const auto& rows = batch.rows;\n", before, p.member("source", source.Term)),
+	}
 }
 
 // term completes the struct. Its last member, which the caller adds, is the
@@ -167,6 +274,7 @@ func (p *program) term(k sink) (kernels.Term, error) {
 	if p.err == nil {
 		p.err = p.declareLiterals()
 	}
+	p.endPhase(k.finish)
 	var text strings.Builder
 	for _, header := range slices.Sorted(maps.Keys(p.headers)) {
 		fmt.Fprintf(&text, "#include %q\n", header)
@@ -175,20 +283,48 @@ func (p *program) term(k sink) (kernels.Term, error) {
   static constexpr int ROWS = LANE_ROWS<%d>;
 %s  u64* error_word;
 
-%s%s    fn::Errors errors;
+%s    fn::Errors errors;
+    bool live[ROWS];
     WF_UNROLL
-    for (int j = 0; j < ROWS; j++) {
-%s    }
-%s    errors.report(error_word);
+    for (int j = 0; j < ROWS; j++) live[j] = %s;
+    do {
+%s    } while (false);
+    errors.report(error_word);
 %s};
-`, k.name, p.laneRows(), &p.members, k.open, &p.reads, &p.body, k.finish, k.close)
+`, k.name, p.laneRows(), &p.members, k.open, k.live, &p.phases, k.close)
 	return kernels.Term{Type: k.name, Words: p.words, Source: text.String()}, p.err
 }
+
+// launch completes the kernel and queues it. A cuda.Reply that it writes must be
+// made after a call of reserve.
+func (p *program) launch(k sink, shape kernels.Shape) (verdict, error) {
+	job, err := p.term(k)
+	if err != nil || shape.Blocks == 0 {
+		return verdict{}, err
+	}
+	outcome, word, err := p.verdict()
+	if err != nil {
+		return verdict{}, err
+	}
+	return outcome, kernels.Launch(p.stream, job.With(word), shape)
+}
+
+// reserve makes room for a reply besides the error word. Were the stream's replies
+// full, the second would take the first back. Every call has been printed by now.
+func (p *program) reserve() error {
+	if p.raises {
+		return p.stream.Sync()
+	}
+	return nil
+}
+
+// site is a part of a kernel that can fail on a row, such as a call.
+type site interface{ Err(fault expr.Fault) error }
 
 // verdict is the error word of a kernel.
 type verdict struct {
 	reply *cuda.Reply // Nil if the kernel cannot fail.
-	sites []*expr.Call
+	sites []site
 }
 
 // verdict makes the error word. The kernel must be queued before the stream's next Sync or Reply.

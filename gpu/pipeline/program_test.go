@@ -31,10 +31,11 @@ func source(t *testing.T, exprs ...expr.Expr) string {
 	t.Helper()
 	s := cudatest.Stream(t)
 	input := []*column.Column{gputest.Upload(t, s, gputest.Col(number.Type(), 1)), gputest.Upload(t, s, gputest.Col(name.Type(), "a"))}
-	g, p := newGraph(input), newProgram(s, input)
+	f := From(nil, 1).withStored(new(side), input...).Project(exprs...)
+	p := f.program(s)
 	defer p.release()
-	for _, e := range exprs {
-		p.value(g.node(e))
+	for _, n := range f.columns {
+		p.value(n)
 	}
 	term, err := p.term(selectSink)
 	require.NoError(t, err)

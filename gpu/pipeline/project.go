@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"warpflight/cuda"
@@ -20,11 +21,7 @@ const stepsPerKernel = 200
 
 // projection makes the outputs for the rows of a source.
 type projection struct {
-	stream   *cuda.Stream
-	input    []*column.Column
-	source   rows.Source
-	count    int
-	filtered bool
+	*sifted
 
 	made     map[*node]*column.Column // Owned.
 	texts    []*textOutput
@@ -39,26 +36,35 @@ type textOutput struct {
 	pairs, kept, validity *cuda.Buffer
 }
 
-func (o *projection) run(ctx context.Context, outputs []expr.Expr) ([]*column.Column, error) {
-	o.made = map[*node]*column.Column{}
+// materialize makes the flow's columns. It fails with rows.ErrTooLong if one
+// has more than maxBytes of strings; 0 means what a column holds.
+func (k *sifted) materialize(ctx context.Context, maxBytes int) (*column.Table, error) {
+	k.source.MaxBytes = maxBytes
+	o := projection{sifted: k, made: map[*node]*column.Column{}}
 	defer o.release()
-	g := newGraph(o.input)
+	columns, err := o.run(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return column.NewTable(columns...)
+}
+
+func (o *projection) run(ctx context.Context) ([]*column.Column, error) {
 	var passed, computed []*node
-	for _, e := range outputs {
-		n := g.node(e)
+	for _, n := range o.flow.columns {
 		if _, seen := o.made[n]; seen {
 			continue
 		}
 		o.made[n] = nil
-		switch e := e.(type) {
-		case *expr.Column:
-			passed = append(passed, n)
-		case *expr.Call:
-			computed = append(computed, n)
-		case *expr.Literal:
-			if err := o.repeat(n, e); err != nil {
+		switch literal, isLiteral := n.expr.(*expr.Literal); {
+		case isLiteral:
+			if err := o.repeat(n, literal); err != nil {
 				return nil, err
 			}
+		case n.column != nil:
+			passed = append(passed, n)
+		default:
+			computed = append(computed, n)
 		}
 	}
 	if err := o.pass(passed); err != nil {
@@ -78,13 +84,13 @@ func (o *projection) run(ctx context.Context, outputs []expr.Expr) ([]*column.Co
 			return nil, err
 		}
 	}
-	results := make([]*column.Column, len(outputs))
-	for i, e := range outputs {
+	results := make([]*column.Column, len(o.flow.columns))
+	for i, t := range o.flow.types {
 		// Outputs that share a node may differ in the descriptive part of their types.
-		if c := o.made[g.node(e)]; c.Type().Identical(e.Type()) || len(c.Children()) > 0 {
+		if c := o.made[o.flow.columns[i]]; c.Type().Identical(t) || len(c.Children()) > 0 {
 			results[i] = c.Retain()
 		} else {
-			results[i] = c.WithType(e.Type())
+			results[i] = c.WithType(t)
 		}
 	}
 	return results, nil
@@ -112,32 +118,37 @@ func (o *projection) repeat(n *node, l *expr.Literal) error {
 		return err
 	}
 	defer one.Release()
-	o.made[n], err = rows.GatherOne(o.stream, rows.Repeated(o.stream, 0, o.count), one)
+	o.made[n], err = rows.GatherOne(o.stream, o.sourceOf(&side{first: true}), one)
 	return err
 }
 
-// pass gathers bare columns, or shares them if every row is kept.
+// pass gathers stored columns, side by side, or shares them if every row is kept.
 func (o *projection) pass(nodes []*node) (err error) {
-	columns := make([]*column.Column, len(nodes))
-	for i, n := range nodes {
-		if c, ok := n.expr.(*expr.Column); ok {
-			columns[i] = o.input[c.Index()]
+	for len(nodes) > 0 {
+		from := nodes[0].side
+		var own []*node
+		var columns []*column.Column
+		for _, n := range nodes {
+			if n.side == from {
+				own, columns = append(own, n), append(columns, n.column)
+			}
 		}
-	}
-	if !o.filtered {
-		columns = column.RetainAll(columns)
-	} else if columns, err = rows.Gather(o.stream, o.source, columns...); err != nil {
-		return err
-	}
-	for i, n := range nodes {
-		o.made[n] = columns[i]
+		if o.selection == nil && !from.first && len(o.flow.paths[from]) == 0 {
+			columns = column.RetainAll(columns)
+		} else if columns, err = rows.Gather(o.stream, o.sourceOf(from), columns...); err != nil {
+			return err
+		}
+		for i, n := range own {
+			o.made[n] = columns[i]
+		}
+		nodes = slices.DeleteFunc(nodes, func(n *node) bool { return n.side == from })
 	}
 	return nil
 }
 
 // compute runs one kernel for the first of the nodes, and returns the rest.
 func (o *projection) compute(nodes []*node) ([]*node, error) {
-	p := newProgram(o.stream, o.input)
+	p := o.flow.program(o.stream)
 	defer p.release()
 	var stores strings.Builder
 	for ; len(nodes) > 0 && p.steps < stepsPerKernel; nodes = nodes[1:] {
@@ -148,31 +159,20 @@ func (o *projection) compute(nodes []*node) ([]*node, error) {
 		}
 		value, to, out := p.value(n), p.member("sink", term), p.name("out")
 		fmt.Fprintf(&p.reads, "    %s::Batch<ROWS> %s;\n", term.Type, out)
-		fmt.Fprintf(&p.body, "      %s.put(batch, %s, j, errors.note(%s));\n", to, out, value)
+		fmt.Fprintf(&p.body, "      %s.put(batch, %s, j, errors.note(fn::only(live[j], %s)));\n", to, out, value)
 		fmt.Fprintf(&stores, "    %s.store(batch, %s);\n", to, out)
 		p.bytes += registerBytes(n.expr.Type())
 		p.steps += 3
 	}
-	job, err := p.term(sink{
-		name: "Project",
-		open: fmt.Sprintf("  WF_FN void run() const { for_each_batch<ROWS>(%s, [&](const RowBatch<ROWS>& batch) {\n"+
-			"    const auto& rows = batch.rows;\n", p.member("source", o.source.Term)),
-		finish: stores.String(),
-		close:  "  }); }\n",
-	})
+	shape := o.source.Tiling.Shape()
+	if o.count == 0 {
+		shape.Blocks = 0
+	}
+	outcome, err := p.launch(p.job("Project", o.source, "", stores.String(), ""), shape)
 	if err != nil {
 		return nil, err
 	}
-	if o.count > 0 {
-		outcome, word, err := p.verdict()
-		if err != nil {
-			return nil, err
-		}
-		o.verdicts = append(o.verdicts, outcome)
-		if err := kernels.Launch(o.stream, job.With(word), o.source.Tiling.Shape()); err != nil {
-			return nil, err
-		}
-	}
+	o.verdicts = append(o.verdicts, outcome)
 	return nodes, o.finishTexts()
 }
 
@@ -209,6 +209,7 @@ func (o *projection) finishTexts() error {
 	sources, finds := make([]rows.Source, len(o.texts)), make([]kernels.Term, len(o.texts))
 	for i, t := range o.texts {
 		sources[i], finds[i] = rows.All(o.stream, o.count), kernels.New("PairExtents").With(t.pairs, 0)
+		sources[i].MaxBytes = o.source.MaxBytes
 	}
 	columns, err := rows.ManyStrings(o.stream, sources, finds)
 	if err != nil {

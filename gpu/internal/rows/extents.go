@@ -1,6 +1,7 @@
 package rows
 
 import (
+	"cmp"
 	"fmt"
 
 	"warpflight/cuda"
@@ -15,6 +16,9 @@ const (
 	shortMeanBytes = 48
 	shortMaxBytes  = 2048
 )
+
+// ErrTooLong is the types.ErrOverflow that fewer rows would avoid.
+var ErrTooLong = fmt.Errorf("%w", types.ErrOverflow)
 
 // Strings returns one string for each row of src. find is a C++ function object
 // from Row to Extent, such as PairExtents. The result has no nulls.
@@ -71,9 +75,9 @@ func measure(s *cuda.Stream, src Source, find kernels.Term) (*extents, error) {
 }
 
 func (e *extents) wait() (err error) {
-	if e.total, e.hasLong, err = e.sums.wait(); err == nil && e.total > column.MaxLen {
-		err = fmt.Errorf("%w: %d string bytes or list elements, and a column holds %d",
-			types.ErrOverflow, e.total, column.MaxLen)
+	limit := cmp.Or(e.src.MaxBytes, column.MaxLen)
+	if e.total, e.hasLong, err = e.sums.wait(); err == nil && e.total > limit {
+		err = fmt.Errorf("%w: %d string bytes or list elements, and a column holds %d", ErrTooLong, e.total, limit)
 	}
 	return err
 }

@@ -49,6 +49,8 @@ type Source struct {
 	Tiling Tiling
 	// MayMiss says that a position may have no row, and so be null.
 	MayMiss bool
+	// MaxBytes, unless it is 0, lowers the string bytes or list elements that a gathered column may have.
+	MaxBytes int
 
 	selection *Selection
 }

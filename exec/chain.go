@@ -1,0 +1,100 @@
+package exec
+
+import (
+	"strings"
+
+	"warpflight/gpu/column"
+	"warpflight/gpu/expr"
+	"warpflight/gpu/pipeline"
+	"warpflight/plan/ir"
+)
+
+// maxChainSize bounds the expression nodes of one pipeline, and so its compile time.
+const maxChainSize = 1000
+
+// flowSink takes a relation's rows in order, before they are computed. It borrows each flow for the call.
+type flowSink func(pipeline.Flow) error
+
+// chain is the stages of a pipeline over the chunks of a step, without its sink.
+type chain struct {
+	labels []string
+	inputs []*step // The source, and then the build side of each join.
+	size   int
+	// flows runs the inputs and passes on a flow for each chunk, or several where a join multiplies rows.
+	flows func(r *run, out flowSink) error
+}
+
+// chainOf is the chain without stages.
+func chainOf(source *step) chain {
+	return chain{inputs: []*step{source}, flows: func(r *run, out flowSink) error {
+		return r.each(source, func(c chunk) error { return out(pipeline.From(c.table, c.rows)) })
+	}}
+}
+
+// fuses reports whether rel can be a stage.
+func fuses(rel ir.Rel) bool {
+	switch rel.(type) {
+	case *ir.Filter, *ir.Project:
+		return true
+	}
+	return false
+}
+
+// compileChain returns the rows of rel for a sink to take, with as much of rel as can be fused into it.
+func (c *compiler) compileChain(rel ir.Rel) (chain, error) {
+	if !fuses(rel) || c.options.Unfused || c.isShared(rel) {
+		source, err := c.compile(rel)
+		return chainOf(source), err
+	}
+	ch, err := c.compileStage(rel)
+	if err == nil && ch.size > maxChainSize {
+		ch = chainOf(ch.materialized())
+	}
+	return ch, err
+}
+
+// compileStage returns a chain that ends in rel, which fuses.
+func (c *compiler) compileStage(rel ir.Rel) (chain, error) {
+	ch, err := c.compileChain(rel.Inputs()[0])
+	if err != nil {
+		return ch, err
+	}
+	ch.labels = append(ch.labels, rel.String())
+	switch rel := rel.(type) {
+	case *ir.Filter:
+		ch = ch.then(func(f pipeline.Flow) pipeline.Flow { return f.Filter(rel.Condition) }, rel.Condition)
+	case *ir.Project:
+		ch = ch.then(func(f pipeline.Flow) pipeline.Flow { return f.Project(rel.Exprs...) }, rel.Exprs...)
+	}
+	return ch, nil
+}
+
+// then adds a stage that evaluates the expressions.
+func (ch chain) then(stage func(pipeline.Flow) pipeline.Flow, exprs ...expr.Expr) chain {
+	flows := ch.flows
+	ch.flows = func(r *run, out flowSink) error {
+		return flows(r, func(f pipeline.Flow) error { return out(stage(f)) })
+	}
+	for _, e := range exprs {
+		ch.size += expr.Size(e) - 1
+	}
+	return ch
+}
+
+// into returns the step that ends the chain in a sink. produce calls ch.flows.
+func (ch chain) into(label string, produce func(r *run, out sink) error) *step {
+	labels := strings.Join(ch.labels, " | ")
+	if labels != "" && label != "" {
+		labels += " | "
+	}
+	return &step{label: labels + label, inputs: ch.inputs, produce: produce}
+}
+
+// materialized returns the step that gives the chain's rows as chunks.
+func (ch chain) materialized() *step {
+	return ch.into("", func(r *run, out sink) error {
+		return ch.flows(r, func(f pipeline.Flow) error {
+			return f.Chunks(r.ctx, r.s, int(r.options.MaxColumnBytes), func(t *column.Table, n int) error { return out(chunk{t, n}) })
+		})
+	})
+}

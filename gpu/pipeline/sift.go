@@ -1,0 +1,176 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+
+	"warpflight/cuda"
+	"warpflight/gpu/column"
+	"warpflight/gpu/internal/kernels"
+	"warpflight/gpu/internal/rows"
+)
+
+// selectSink makes the program a Test of select.cuh.
+var selectSink = sink{
+	name:  "Filter",
+	open:  "  WF_FN void test(const Row (&rows)[ROWS], bool (&flags)[ROWS]) const {\n",
+	live:  "true",
+	close: "    WF_UNROLL\n    for (int j = 0; j < ROWS; j++) flags[j] = live[j];\n  }\n",
+}
+
+// sifted is a flow whose stages have run.
+type sifted struct {
+	stream *cuda.Stream
+	// flow has no stages. Of its positions only those of source count, and its
+	// paths lead anywhere from the others.
+	flow      Flow
+	source    rows.Source
+	count     int
+	selection *rows.Selection // Nil if every position is kept.
+
+	held []interface{ Release() }
+}
+
+// sift runs the stages, and keeps what they found of the sides that the nodes read.
+func (f Flow) sift(ctx context.Context, s *cuda.Stream, used ...*node) (*sifted, error) {
+	if f.err != nil {
+		return nil, f.err
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	k := &sifted{stream: s, flow: f, source: rows.All(s, f.n), count: f.n}
+	if len(f.stages) == 0 {
+		return k, nil
+	}
+	k.flow.stages, k.flow.paths = nil, maps.Clone(f.paths)
+	if err := k.run(f, used); err != nil {
+		k.release()
+		return nil, err
+	}
+	return k, nil
+}
+
+func (k *sifted) run(f Flow, used []*node) error {
+	p := f.program(k.stream)
+	defer p.release()
+	var stores strings.Builder
+	for _, leaf := range leaves(used...) {
+		if _, known := k.flow.paths[leaf.side]; known || leaf.side.first {
+			continue
+		}
+		list, err := k.list(f.n)
+		if err != nil {
+			return err
+		}
+		k.flow.paths[leaf.side] = path{list}
+		fmt.Fprintf(&stores, "      if (live[j]) %s[rows[j]] = %s[j];\n", p.address("found", "Row*", list), p.rowsOf(leaf.side))
+	}
+	p.body.WriteString(stores.String())
+	test, err := p.term(selectSink)
+	if err == nil {
+		err = p.reserve()
+	}
+	if err != nil {
+		return err
+	}
+	outcome, word, err := p.verdict()
+	if err != nil {
+		return err
+	}
+	selection, err := rows.Select(k.stream, test.With(word), f.n)
+	if err != nil {
+		return err
+	}
+	k.held = append(k.held, selection)
+	if err := outcome.wait(); err != nil {
+		return err
+	}
+	if k.count, err = selection.Count(); err == nil && k.count < f.n {
+		k.selection, k.source = selection, selection.Source()
+	}
+	return err
+}
+
+// list allocates n rows, which k owns.
+func (k *sifted) list(n int) (cuda.Ptr, error) {
+	buffer, err := k.stream.Alloc(rowBytes * int64(n))
+	k.held = append(k.held, buffer)
+	return buffer.Ptr(), err
+}
+
+const rowBytes = 4
+
+// positions lists the kept positions, in memory that k owns.
+func (k *sifted) positions() (cuda.Ptr, error) {
+	list, err := k.list(k.count)
+	if err != nil || k.count == 0 {
+		return list, err
+	}
+	return list, kernels.Launch(k.stream, kernels.New("ListRows", k.source.Term).With(list), k.source.Tiling.Shape())
+}
+
+// sourceOf returns the rows of a side at the kept positions.
+func (k *sifted) sourceOf(of *side) rows.Source {
+	source := k.source
+	if of.first {
+		source = rows.Repeated(k.stream, 0, k.count)
+	}
+	for _, list := range k.flow.paths[of] {
+		source.Term = kernels.New("fn::FollowedRows", source.Term).With(list)
+	}
+	source.MayMiss, source.MaxBytes = of.mayMiss, k.source.MaxBytes
+	return source
+}
+
+func (k *sifted) release() {
+	for _, item := range k.held {
+		item.Release()
+	}
+}
+
+// at returns the flow, which has no stages, at the n positions in a list.
+func (f Flow) at(list cuda.Ptr, n int) Flow {
+	paths := make(map[*side]path, len(f.paths)+1)
+	for to, old := range f.paths {
+		paths[to] = append(path{list}, old...)
+	}
+	f.paths, f.n = paths, n
+	return f
+}
+
+// Chunks materialises the flow in as many pieces, at least one, as keep each column
+// within maxBytes of strings or list elements; 0 means what a column holds. A single
+// row may be larger. out borrows each piece.
+func (f Flow) Chunks(ctx context.Context, s *cuda.Stream, maxBytes int, out func(t *column.Table, n int) error) error {
+	kept, err := f.sift(ctx, s, f.columns...)
+	if err != nil {
+		return err
+	}
+	defer kept.release()
+	if kept.count <= 1 || maxBytes > column.MaxLen {
+		maxBytes = 0
+	}
+	table, err := kept.materialize(ctx, maxBytes)
+	if err == nil {
+		defer table.Release()
+		kept.release() // What comes next may need the memory.
+		kept.held = nil
+		return out(table, kept.count)
+	}
+	if kept.count <= 1 || !errors.Is(err, rows.ErrTooLong) {
+		return err
+	}
+	list, err := kept.positions()
+	if err != nil {
+		return err
+	}
+	half := kept.count / 2
+	if err := kept.flow.at(list, half).Chunks(ctx, s, maxBytes, out); err != nil {
+		return err
+	}
+	return kept.flow.at(list+cuda.Ptr(half*rowBytes), kept.count-half).Chunks(ctx, s, maxBytes, out)
+}
