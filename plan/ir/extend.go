@@ -21,8 +21,8 @@ var errTooManyCalls = fmt.Errorf("%w: more than %d calls of whole-column functio
 // CheckLimits refuses a plan that has more than MaxCalls in all.
 func CheckLimits(plan Rel) error {
 	calls := 0
-	for pending := []Rel{plan}; len(pending) > 0; pending = append(pending[1:], pending[0].Inputs()...) {
-		if extend, ok := pending[0].(*Extend); ok {
+	for r := range Readers(plan) {
+		if extend, ok := r.(*Extend); ok {
 			calls += len(extend.Calls)
 		}
 	}
@@ -131,7 +131,7 @@ func maxKeys(r Rel, e expr.Expr) (int, error) {
 			}
 		}
 		return maxKeys(r.Input, e)
-	case *Filter, *Fetch, *Compact:
+	case *Filter, *Fetch, *Compact, *Sort:
 		return maxKeys(r.Inputs()[0], e)
 	}
 	return anyKeys, nil

@@ -8,12 +8,23 @@ import (
 )
 
 // Format prints a plan with one relation a line, each above its indented
-// inputs. Equal plans print alike.
+// inputs. A shared subplan is printed once, after a number that stands for it
+// from then on. Equal plans print alike.
 func Format(r Rel) string {
 	var text strings.Builder
+	readers, numbers := Readers(r), map[Rel]int{}
 	var write func(r Rel, indent string)
 	write = func(r Rel, indent string) {
-		text.WriteString(indent + r.String() + "\n")
+		if n, ok := numbers[r]; ok {
+			fmt.Fprintf(&text, "%s@%d\n", indent, n)
+			return
+		}
+		text.WriteString(indent)
+		if readers[r] > 1 {
+			numbers[r] = len(numbers) + 1
+			fmt.Fprintf(&text, "@%d = ", numbers[r])
+		}
+		text.WriteString(r.String() + "\n")
 		for _, input := range r.Inputs() {
 			write(input, indent+"  ")
 		}
@@ -101,3 +112,51 @@ func (c Call) String() string {
 }
 
 func (r *Extend) String() string { return "extend " + stringers(r.Calls) }
+
+func (k JoinKind) String() string {
+	return [...]string{"inner", "left", "right", "full", "left_semi", "left_anti", "right_semi", "right_anti", "left_single", "left_mark"}[k]
+}
+
+func (r *Join) String() string {
+	text := "join " + r.Kind.String()
+	if len(r.LeftKeys) > 0 {
+		text += " " + list(Positions(len(r.LeftKeys)), func(i int) string {
+			operator := " = "
+			if r.NullAware && i == len(r.LeftKeys)-1 {
+				operator = " in "
+			} else if r.NullsMatch[i] {
+				operator = " <=> "
+			}
+			return r.LeftKeys[i].String() + operator + r.RightKeys[i].String()
+		})
+	}
+	if r.Residual != nil {
+		text += " where " + r.Residual.String()
+	}
+	return text
+}
+
+func (r *Aggregate) String() string {
+	return fmt.Sprintf("aggregate %s %s", stringers(r.Keys), stringers(r.Measures))
+}
+
+func (r *Sort) String() string {
+	if r.Limit == NoLimit {
+		return "sort " + stringers(r.Keys)
+	}
+	return fmt.Sprintf("sort %s limit=%d", stringers(r.Keys), r.Limit)
+}
+
+func (r *Window) String() string {
+	return fmt.Sprintf("window partition=%s order=%s %s", stringers(r.Partition), stringers(r.Order), stringers(r.Calls))
+}
+
+func (*Union) String() string { return "union" }
+
+func (m WriteMode) String() string {
+	return [...]string{"create", "create_or_replace", "create_or_append", "create_or_ignore", "append"}[m]
+}
+
+func (r *Write) String() string {
+	return fmt.Sprintf("write %s mode=%s %s", r.Name, r.Mode, FormatFields(r.Stored))
+}

@@ -1,10 +1,10 @@
 // Package ir is the typed logical plan that front ends produce, plan/opt
 // rewrites and exec runs.
 //
-// A plan is a tree of immutable relations. Each knows its output fields, and
-// refers to its input's columns by position. A relation is well typed when it
-// is built, so whoever reads one checks nothing. The package knows nothing of
-// Substrait or of devices.
+// A plan is made of immutable relations, and one that is an input twice is a
+// shared subplan. Each knows its output fields, and refers to its input's
+// columns by position. A relation is well typed when it is built, so whoever
+// reads one checks nothing. The package knows nothing of Substrait or of devices.
 package ir
 
 import (
@@ -78,6 +78,33 @@ func Pick(input Rel, columns []int) *Project {
 	return p
 }
 
+// Leading returns the first n columns of input.
+func Leading(input Rel, n int) Rel {
+	if len(input.Fields()) == n {
+		return input
+	}
+	return Pick(input, Positions(n))
+}
+
+// Columns returns a reference to each column of r.
+func Columns(r Rel) []expr.Expr { return Pick(r, Positions(len(r.Fields()))).Exprs }
+
+// Readers counts, for each relation of a plan, how often it is an input. The
+// root counts once. A shared subplan has more than one reader.
+func Readers(plan Rel) map[Rel]int {
+	readers := map[Rel]int{}
+	var visit func(Rel)
+	visit = func(r Rel) {
+		if readers[r]++; readers[r] == 1 {
+			for _, input := range r.Inputs() {
+				visit(input)
+			}
+		}
+	}
+	visit(plan)
+	return readers
+}
+
 // At returns the items at the given positions.
 func At[T any](items []T, positions []int) []T {
 	out := make([]T, len(positions))
@@ -88,10 +115,13 @@ func At[T any](items []T, positions []int) []T {
 }
 
 // Positions returns 0 to n-1.
-func Positions(n int) []int {
+func Positions(n int) []int { return Span(0, n) }
+
+// Span returns n positions from first on.
+func Span(first, n int) []int {
 	out := make([]int, n)
 	for i := range out {
-		out[i] = i
+		out[i] = first + i
 	}
 	return out
 }

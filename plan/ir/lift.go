@@ -11,10 +11,7 @@ import (
 // NewFilter keeps the rows of input whose condition is true. Whole-column
 // functions in it move to an Extend beneath.
 func NewFilter(input Rel, condition expr.Expr) (Rel, error) {
-	if t := expr.ValueType(condition.Type()); !t.IsBoolean() && t.ID != types.Empty {
-		return nil, fmt.Errorf("%w: the condition is %s, not boolean", types.ErrInvalidType, t)
-	}
-	condition, err := expr.NewCast(condition, boolean, expr.CastError)
+	condition, err := asCondition(condition)
 	if err != nil {
 		return nil, err
 	}
@@ -44,13 +41,34 @@ func NewProject(input Rel, exprs []expr.Expr) (*Project, error) {
 		}
 		p.Exprs, p.Output = append(p.Exprs, e), append(p.Output, field)
 	}
-	if len(extend.Calls) > 0 {
-		p.Input = extend
-	}
+	p.Input = extend.orInput()
 	return p, nil
 }
 
 var boolean = types.Of(types.Bool8)
+
+func asCondition(e expr.Expr) (expr.Expr, error) {
+	if t := expr.ValueType(e.Type()); !t.IsBoolean() && t.ID != types.Empty {
+		return nil, fmt.Errorf("%w: the condition is %s, not boolean", types.ErrInvalidType, t)
+	}
+	return expr.NewCast(e, boolean, expr.CastError)
+}
+
+// orInput returns r, or its input if it has no calls.
+func (r *Extend) orInput() Rel {
+	if len(r.Calls) == 0 {
+		return r.Input
+	}
+	return r
+}
+
+func (r *Extend) liftAll(exprs []expr.Expr) (_ []expr.Expr, err error) {
+	exprs = slices.Clone(exprs)
+	for i := 0; i < len(exprs) && err == nil; i++ {
+		exprs[i], err = r.lift(exprs[i], unguarded)
+	}
+	return exprs, err
+}
 
 // A guard makes an expression null on the rows that would never have reached
 // the place that it was lifted from, so that it cannot fail on them.
