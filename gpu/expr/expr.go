@@ -89,6 +89,9 @@ func NewCall(name string, args []Expr, options ...Option) (Expr, error) {
 	if f.Aggregate {
 		return nil, fmt.Errorf("%s: %w: it is an aggregate function", f.Name, types.ErrInvalidArgument)
 	}
+	if f.Windowed {
+		return nil, fmt.Errorf("%s: %w: it is a window function", f.Name, types.ErrInvalidArgument)
+	}
 	if f == castFunction {
 		return nil, fmt.Errorf("cast: %w: a cast needs a target type", types.ErrInvalidArgument)
 	}

@@ -24,6 +24,8 @@ type Function struct {
 	WholeColumn bool
 	// Aggregate marks a function of a group's rows, which NewAggregate calls.
 	Aggregate bool
+	// Windowed marks a function of the rows around a row, which NewWindow calls.
+	Windowed bool
 
 	arity arity
 	// bind checks a call's arguments, casts them as needed, and sets its type
@@ -60,6 +62,7 @@ var families = []Family{
 	{"Arithmetic", arithmeticFunctions},
 	{"Conversion", []*Function{castFunction}},
 	{"Aggregates", aggregateFunctions},
+	{"Windows", windowFunctions},
 	{"Whole columns", wholeColumnFunctions},
 }
 
