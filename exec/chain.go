@@ -34,7 +34,7 @@ func chainOf(source *step) chain {
 // fuses reports whether rel can be a stage.
 func fuses(rel ir.Rel) bool {
 	switch rel.(type) {
-	case *ir.Filter, *ir.Project:
+	case *ir.Filter, *ir.Project, *ir.Join:
 		return true
 	}
 	return false
@@ -65,6 +65,8 @@ func (c *compiler) compileStage(rel ir.Rel) (chain, error) {
 		ch = ch.then(func(f pipeline.Flow) pipeline.Flow { return f.Filter(rel.Condition) }, rel.Condition)
 	case *ir.Project:
 		ch = ch.then(func(f pipeline.Flow) pipeline.Flow { return f.Project(rel.Exprs...) }, rel.Exprs...)
+	case *ir.Join:
+		return c.compileJoin(ch, rel)
 	}
 	return ch, nil
 }

@@ -20,17 +20,8 @@ type compiler struct {
 
 // compile turns a plan into the steps that compute it.
 func (e *Engine) compile(root ir.Rel) (*step, error) {
-	c := &compiler{options: e.options, readers: map[ir.Rel]int{}}
-	c.countReaders(root)
+	c := &compiler{options: e.options, readers: ir.Readers(root)}
 	return c.compile(root)
-}
-
-func (c *compiler) countReaders(rel ir.Rel) {
-	if c.readers[rel]++; c.readers[rel] == 1 {
-		for _, input := range rel.Inputs() {
-			c.countReaders(input)
-		}
-	}
 }
 
 func (c *compiler) isShared(rel ir.Rel) bool { return c.readers[rel] > 1 }

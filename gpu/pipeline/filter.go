@@ -2,29 +2,79 @@ package pipeline
 
 import "fmt"
 
-// filterStage drops the rows that do not pass a test.
-type filterStage struct {
-	// The test is that all conjuncts are true and all pairs of keys are equal.
+// test is a condition on a row: all of its parts hold. An error in one part has no
+// effect where another is false.
+type test struct {
+	gates     []gate
+	keys      []keyPair
 	conjuncts []*node
-	// Rows that have no row in unless, if it is set, pass untested.
-	unless *side
+}
+
+// gate holds where a boolean that cannot fail is true, or else where it is not.
+type gate struct {
+	condition *node
+	want      bool
+}
+
+// keyPair holds where two keys of a join match.
+type keyPair struct {
+	left, right *node
+	nullsMatch  bool
+}
+
+func (t test) isEmpty() bool { return len(t.gates)+len(t.keys)+len(t.conjuncts) == 0 }
+
+// nodes returns all that the test reads.
+func (t test) nodes() (nodes []*node) {
+	for _, g := range t.gates {
+		nodes = append(nodes, g.condition)
+	}
+	for _, pair := range t.keys {
+		nodes = append(nodes, pair.left, pair.right)
+	}
+	return append(nodes, t.conjuncts...)
+}
+
+// print returns a C++ bool for row j, which counts, as errors do, only if the row is wanted.
+func (t test) print(p *program, wanted string) string {
+	passes := "fn::valid(true)"
+	and := func(format string, a ...any) {
+		passes = p.line(fmt.Sprintf("fn::both(%s, %s)", passes, fmt.Sprintf(format, a...)))
+	}
+	for _, g := range t.gates {
+		and("fn::valid(fn::is<true>(%s) == %t)", p.value(g.condition), g.want)
+	}
+	for _, pair := range t.keys {
+		and("fn::same_key(%s, %s, %s, %s)", wanted, p.flag(pair.nullsMatch),
+			p.comparable(pair.left, wanted, p.value(pair.left)), p.comparable(pair.right, wanted, p.value(pair.right)))
+		p.headers[joinHeader] = true
+	}
+	for _, conjunct := range t.conjuncts {
+		and("fn::passes(%s)", p.value(conjunct))
+	}
+	return p.noted(wanted, passes) + ".value"
+}
+
+// filterStage drops the rows that fail a test.
+type filterStage struct {
+	test
+	// If this side is set, the rows that miss it pass untested.
+	orMissing *side
 }
 
 func (st filterStage) print(p *program) {
-	if st.unless == nil {
-		fmt.Fprintf(&p.body, "      live[j] &= %s.value;\n", p.noted("live[j]", st.test(p)))
-	} else {
-		missing := p.rowsOf(st.unless) + "[j] == NO_ROW"
-		fmt.Fprintf(&p.body, "      live[j] &= %s.value || %s;\n", p.noted("live[j] && !("+missing+")", st.test(p)), missing)
+	tested := "live[j]"
+	if st.orMissing != nil {
+		tested = p.line(fmt.Sprintf("live[j] && %s[j] != NO_ROW", p.rowsOf(st.orMissing)))
 	}
+	fmt.Fprintf(&p.body, "      live[j] &= %s | !%s;\n", st.test.print(p, tested), tested)
 	p.endDropping()
 }
 
-// test prints an fn::Value<bool> that is never null.
-func (st filterStage) test(p *program) string {
-	passes := "fn::valid(true)"
-	for _, conjunct := range st.conjuncts {
-		passes = p.line(fmt.Sprintf("fn::both(%s, fn::passes(%s))", passes, p.value(conjunct)))
+// where keeps the rows that pass a test.
+func (f Flow) where(t test) Flow {
+	if t.isEmpty() {
+		return f
 	}
-	return passes
+	return f.then(filterStage{test: t})
 }

@@ -47,12 +47,25 @@ func From(input *column.Table, n int) Flow {
 	if input != nil {
 		columns = input.Columns()
 	}
-	source := new(side)
-	f := Flow{n: n, paths: map[*side]path{source: nil}, graph: newGraph()}
+	f, source := newFlow(n)
 	if n < 0 || n > column.MaxLen || len(columns) > 0 && columns[0].Len() != n {
 		f.err = fmt.Errorf("pipeline: %w: the input does not have %d rows", types.ErrSizeMismatch, n)
 	}
 	return f.withStored(source, columns...)
+}
+
+// FromNumbered is From with a last column of Int32 row numbers.
+func FromNumbered(input *column.Table, n int) Flow {
+	f := From(input, n)
+	numbers := new(side)
+	f.paths[numbers] = nil
+	return f.with(f.graph.rowNumber(numbers))
+}
+
+// newFlow returns n rows without columns, and the side whose rows they are.
+func newFlow(n int) (Flow, *side) {
+	source := new(side)
+	return Flow{n: n, paths: map[*side]path{source: nil}, graph: newGraph()}, source
 }
 
 // MaxRows is the number of rows before any stage has dropped some.
@@ -66,7 +79,7 @@ func (f Flow) Filter(condition expr.Expr) Flow {
 	}
 	var conjuncts []*node
 	conjuncts, f.err = f.conjuncts(condition)
-	return f.then(filterStage{conjuncts: conjuncts})
+	return f.where(test{conjuncts: conjuncts})
 }
 
 // Project replaces the columns. An output is evaluated where it is used, on the

@@ -113,6 +113,15 @@ func (k *sifted) positions() (cuda.Ptr, error) {
 	return list, kernels.Launch(k.stream, kernels.New("ListRows", k.source.Term).With(list), k.source.Tiling.Shape())
 }
 
+// settled returns the kept rows as a flow of their own, which is good until k is released.
+func (k *sifted) settled() (Flow, error) {
+	if k.selection == nil {
+		return k.flow, nil
+	}
+	list, err := k.positions()
+	return k.flow.at(list, k.count), err
+}
+
 // sourceOf returns the rows of a side at the kept positions.
 func (k *sifted) sourceOf(of *side) rows.Source {
 	source := k.source

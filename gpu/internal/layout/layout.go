@@ -39,6 +39,8 @@ const (
 	Matching
 	// Grouping compares and hashes rows of the same column.
 	Grouping
+	// Pairing is Matching for a nested column, whose view must have the shape of another's whatever their bitmaps.
+	Pairing
 )
 
 // View returns the view of c.
@@ -95,6 +97,9 @@ func Group(columns []*column.Column, purpose Purpose) kernels.Term {
 	views := make([]kernels.Term, len(columns))
 	for i, c := range columns {
 		views[i] = View(c, purpose)
+	}
+	if purpose == Pairing {
+		return Tree("ViewPair", views)
 	}
 	var groups []kernels.Term
 	for _, run := range runs(views, purpose == Grouping) {

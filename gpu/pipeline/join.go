@@ -1,0 +1,278 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"warpflight/cuda"
+	"warpflight/gpu/column"
+	"warpflight/gpu/expr"
+	"warpflight/gpu/internal/rows"
+	"warpflight/gpu/types"
+)
+
+// JoinKind says which rows and columns a join gives.
+type JoinKind int
+
+// The kinds of join. Unless noted, they give the left and then the right columns.
+const (
+	InnerJoin      JoinKind = iota
+	LeftJoin                // Also the left rows without a partner, beside nulls.
+	RightJoin               // Also the right rows without a partner, at the end.
+	FullJoin                // Also both.
+	LeftSingleJoin          // A left join in which a second partner is an error.
+	LeftSemiJoin            // The left rows that have a partner.
+	LeftAntiJoin            // The left rows that have none.
+	LeftMarkJoin            // The left rows, and a boolean for whether they have one.
+	RightSemiJoin           // The right rows that have a partner.
+	RightAntiJoin           // The right rows that have none.
+)
+
+// Join describes a join. Its right side is built into a table, and its left side streams past.
+type Join struct {
+	Kind JoinKind
+	// Partners have equal keys, each over its own side. Zeros are equal, as are NaNs,
+	// and nulls inside a list or a struct. Without keys every pair is a candidate.
+	LeftKeys, RightKeys []expr.Expr
+	// NullsMatch says for each key whether null equals null. Nil means that none does.
+	NullsMatch []bool
+	// Residual, over the left and then the right columns, must be true too. It may be nil.
+	Residual expr.Expr
+	// NullAware, for a mark or a left anti join, compares the last key as IN does. A row
+	// without a partner is marked null, or dropped, if only a null in that key, on either
+	// side, keeps it from being sure.
+	NullAware bool
+	// Numbered gives the right side a last column of row numbers, as FromNumbered does.
+	Numbered bool
+	// SlicePairs is the most candidates that are listed at once where rows multiply. With
+	// 0 they are listed together, and more than a column holds are ErrOverflow.
+	SlicePairs int
+}
+
+// JoinTable is the built right side of a join. It is immutable.
+type JoinTable struct {
+	join    Join
+	columns []*column.Column
+	rows    int
+	index   *index
+	// For a null-aware join, on the other keys: the rows whose last key is null, and all rows. Either may be nil.
+	nullRows, allRows *JoinTable
+}
+
+// Build indexes the n rows of right, which may be nil if it has no columns. The caller releases the table.
+func (j Join) Build(ctx context.Context, s *cuda.Stream, right *column.Table, n int) (*JoinTable, error) {
+	if j.NullsMatch == nil {
+		j.NullsMatch = make([]bool, len(j.RightKeys))
+	}
+	if err := errors.Join(j.check(), ctx.Err()); err != nil {
+		return nil, err
+	}
+	index, err := newIndex(ctx, s, From(right, n).Project(j.RightKeys...), j.NullsMatch, j.needs())
+	if err != nil {
+		return nil, err
+	}
+	t := &JoinTable{join: j, rows: n, index: index}
+	if right != nil {
+		t.columns = column.RetainAll(right.Columns())
+	}
+	if j.NullAware {
+		if err := t.buildForNulls(ctx, s, right); err != nil {
+			t.Release()
+			return nil, err
+		}
+	}
+	return t, nil
+}
+
+func (j Join) check() error {
+	switch {
+	case len(j.LeftKeys) != len(j.RightKeys) || len(j.NullsMatch) != len(j.RightKeys):
+		return fmt.Errorf("%w: %d left keys and %d right keys", types.ErrSizeMismatch, len(j.LeftKeys), len(j.RightKeys))
+	case j.Kind < InnerJoin || j.Kind > RightAntiJoin || j.SlicePairs < 0 || slices.Contains(slices.Concat(j.LeftKeys, j.RightKeys), nil):
+		return fmt.Errorf("%w: a join of kind %d, in slices of %d, or with a nil key", types.ErrInvalidArgument, j.Kind, j.SlicePairs)
+	case j.NullAware && (len(j.LeftKeys) == 0 || j.Kind != LeftMarkJoin && j.Kind != LeftAntiJoin):
+		return fmt.Errorf("%w: only a mark or left anti join with a key can be null-aware", types.ErrInvalidArgument)
+	}
+	for i, key := range j.LeftKeys {
+		if left, right := expr.ValueType(key.Type()), expr.ValueType(j.RightKeys[i].Type()); !left.Equal(right) {
+			return fmt.Errorf("%w: key %d is %s on the left and %s on the right", types.ErrTypeMismatch, i, left, right)
+		}
+	}
+	return nil
+}
+
+func (j Join) needs() detail {
+	switch {
+	case j.Residual != nil || j.Kind <= LeftSingleJoin:
+		return everyRow
+	case j.Kind == RightSemiJoin || j.Kind == RightAntiJoin:
+		return oneRow
+	default:
+		return whetherAny
+	}
+}
+
+// Release frees the table. A nil one is ignored.
+func (t *JoinTable) Release() {
+	if t != nil {
+		column.ReleaseAll(t.columns)
+		t.index.release()
+		t.nullRows.Release()
+		t.allRows.Release()
+	}
+}
+
+// Rebind returns a view of t, which needs no release, for another kind of join and
+// other left keys. t must be of an inner join, whose table serves every kind.
+func (t *JoinTable) Rebind(kind JoinKind, leftKeys []expr.Expr) (*JoinTable, error) {
+	view := *t
+	view.join.Kind, view.join.LeftKeys = kind, leftKeys
+	if view.join.needs() > t.join.needs() {
+		return nil, fmt.Errorf("%w: the table was built for a simpler kind of join", types.ErrInvalidArgument)
+	}
+	return &view, view.join.check()
+}
+
+// withColumns appends the table's columns, as read through a side.
+func (t *JoinTable) withColumns(f Flow, from *side) Flow {
+	if f = f.withStored(from, t.columns...); t.join.Numbered {
+		f = f.with(f.graph.rowNumber(from))
+	}
+	return f
+}
+
+// Left is the side of a join that streams.
+type Left struct {
+	Types []types.DataType
+	// Flows passes the rows on in order, and returns the first error.
+	Flows func(out func(Flow) error) error
+}
+
+// Run passes the join's rows to out, which borrows each flow. They come in the order
+// of the left rows, each with its partners in their order. If no row can have a
+// partner and none without is wanted, the left side is not run.
+func (t *JoinTable) Run(ctx context.Context, s *cuda.Stream, left Left, out func(Flow) error) error {
+	r := joinRun{JoinTable: t, ctx: ctx, stream: s, out: out}
+	kind := t.join.Kind
+	if slices.Contains([]JoinKind{RightJoin, FullJoin, RightSemiJoin, RightAntiJoin}, kind) {
+		flags, err := rows.Filled(s, int64(t.rows), 0)
+		if err != nil {
+			return err
+		}
+		r.matched = column.New(column.Parts{Type: types.Of(types.Bool8), Len: t.rows, Data: flags})
+		defer r.matched.Release()
+	}
+	if t.index.coded > 0 || slices.Contains([]JoinKind{LeftJoin, FullJoin, LeftSingleJoin, LeftAntiJoin, LeftMarkJoin}, kind) {
+		if err := left.Flows(r.probe); err != nil {
+			return err
+		}
+	}
+	if r.matched == nil {
+		return nil
+	}
+	return r.rightRows(left.Types)
+}
+
+// joinRun is one pass of a left side over a table.
+type joinRun struct {
+	*JoinTable
+	ctx    context.Context
+	stream *cuda.Stream
+	out    func(Flow) error
+	// matched flags the right rows that have a partner, if the kind asks.
+	matched *column.Column
+}
+
+func (r joinRun) matcher(t *JoinTable, left Flow, keys []expr.Expr) (matcher, error) {
+	if left.err != nil {
+		return matcher{}, left.err
+	}
+	nodes, err := left.nodes(keys...)
+	return matcher{JoinTable: t, ctx: r.ctx, stream: r.stream, left: left, keys: nodes}, err
+}
+
+func (r joinRun) probe(f Flow) error {
+	m, err := r.matcher(r.JoinTable, f, r.join.LeftKeys)
+	if err != nil {
+		return err
+	}
+	switch r.join.Kind {
+	case InnerJoin, RightJoin:
+		return m.all(f, keepMatched, r.pairs)
+	case LeftJoin, FullJoin:
+		return m.all(f, keepAll, r.pairs)
+	case LeftSingleJoin:
+		return m.first(f, keepAll, true, r.pairs)
+	case LeftSemiJoin:
+		return m.first(f, keepMatched, false, func(f Flow, _ *side) error { return r.out(f) })
+	case LeftAntiJoin, LeftMarkJoin:
+		return r.mark(m, f)
+	default:
+		if r.flagsFirstOnly() {
+			return m.first(f, keepMatched, false, r.flag)
+		}
+		return m.all(f, keepMatched, r.flag)
+	}
+}
+
+// pairs passes on rows with the columns of their partners.
+func (r joinRun) pairs(f Flow, partners *side) error {
+	if f = r.withColumns(f, partners); r.matched == nil {
+		return r.out(f)
+	}
+	// Stages have no effects, as a sink may run them any number of times.
+	kept, err := f.sift(r.ctx, r.stream, f.with(f.graph.hasRow(partners)).columns...)
+	if err != nil {
+		return err
+	}
+	defer kept.release()
+	if f, err = kept.settled(); err == nil {
+		err = r.flag(f, partners)
+	}
+	if err != nil {
+		return err
+	}
+	return r.out(f)
+}
+
+func (r joinRun) flag(f Flow, partners *side) error {
+	return f.drain(r.stream, "FlagPartners", func(p *program) {
+		fmt.Fprintf(&p.body, "      fn::flag_row(%s, live[j], %s[j]);\n", p.address("flags", "u8*", r.matched.Data()), p.rowsOf(partners))
+	})
+}
+
+// flagsFirstOnly reports whether one right row stands for all with its key, which spares listing the pairs.
+func (r joinRun) flagsFirstOnly() bool { return r.join.needs() == oneRow && !r.index.unique }
+
+// rightRows passes on the right rows that the kind wants once all left rows have been seen.
+func (r joinRun) rightRows(leftTypes []types.DataType) error {
+	f, own := newFlow(r.rows)
+	f = r.withColumns(f, own)
+	wanted := func(f Flow, flagged *side) Flow {
+		return f.where(test{gates: []gate{{f.graph.stored(flagged, r.matched), r.join.Kind == RightSemiJoin}}})
+	}
+	switch {
+	case r.flagsFirstOnly():
+		m, err := r.matcher(r.JoinTable, f, r.join.RightKeys)
+		if err != nil {
+			return err
+		}
+		return m.first(f, keepAll, false, func(f Flow, first *side) error { return r.out(wanted(f, first)) })
+	case r.join.Kind == RightSemiJoin || r.join.Kind == RightAntiJoin:
+		return r.out(wanted(f, own))
+	}
+	right := f.columns
+	f.columns, f.types = nil, nil
+	nulls := &side{first: true}
+	for _, t := range leftTypes {
+		null, err := Constants(r.stream, t, []*expr.Literal{expr.Null(t)})
+		if err != nil {
+			return err
+		}
+		defer null.Release()
+		f = f.withStored(nulls, null)
+	}
+	return r.out(wanted(f.with(right...), own))
+}

@@ -1,0 +1,179 @@
+package pipeline
+
+import (
+	"context"
+	"math"
+
+	"warpflight/cuda"
+	"warpflight/gpu/column"
+	"warpflight/gpu/internal/kernels"
+	"warpflight/gpu/internal/rows"
+	"warpflight/gpu/internal/sorting"
+	"warpflight/gpu/types"
+)
+
+const (
+	// Codes address bits while those take at most twice the room of slots, and heads
+	// while at least one in headsPerRow is used. Small arrays are always worth it.
+	bitsPerRow, smallBits   = 512, 1 << 20
+	headsPerRow, smallHeads = 32, 1 << 16
+
+	slotBytes = 16
+	// A table that stays in the cache anyway is made emptier, which shortens searches.
+	cachedSlots = 1 << 19
+
+	// shortRun is the most rows of one code that a lane tests by itself.
+	shortRun = 64
+)
+
+// detail is what an index must tell about the rows of a code, if codes are exact.
+type detail int
+
+const (
+	whetherAny detail = iota
+	oneRow
+	everyRow
+)
+
+// index finds the build rows that have a code (join_index.cuh).
+type index struct {
+	coding
+	coded    int  // The rows that have a code.
+	unique   bool // No two of them have the same.
+	longRuns bool // More than shortRun of them have the same.
+
+	bits, heads, slots *cuda.Buffer
+	capacity           int
+
+	runs      *cuda.Buffer
+	list      *column.Column
+	runLength int // Of every run, if there is no list.
+}
+
+// newIndex indexes the rows of keys by its columns.
+func newIndex(ctx context.Context, s *cuda.Stream, keys Flow, nullsMatch []bool, need detail) (*index, error) {
+	if keys.err != nil {
+		return nil, keys.err
+	}
+	c, err := chooseCoding(s, keys, nullsMatch)
+	if err != nil {
+		return nil, err
+	}
+	x := &index{coding: c, unique: true, runLength: 1}
+	switch {
+	case keys.n == 0 || x.span == 0:
+		x.span = 0
+	case len(keys.columns) == 0:
+		x.coded, x.runLength, x.unique, x.longRuns = keys.n, keys.n, keys.n == 1, keys.n > shortRun
+	default:
+		if !x.exact {
+			need = everyRow
+		}
+		if err := x.fill(ctx, s, keys, need); err != nil {
+			x.release()
+			return nil, err
+		}
+	}
+	return x, nil
+}
+
+func (x *index) fill(ctx context.Context, s *cuda.Stream, keys Flow, need detail) error {
+	codes, err := s.Alloc(8 * int64(keys.n))
+	if err != nil {
+		return err
+	}
+	defer codes.Release()
+	if err := x.write(s, keys, codes.Ptr()); err != nil {
+		return err
+	}
+	if err := x.allocate(s, keys.n, need); err != nil {
+		return err
+	}
+	tiling := rows.Tile(s, keys.n)
+	counts, err := ask(s, 2, kernels.New("IndexCodes").With(x.term(), codes, tiling.Term()), resident(tiling))
+	if err != nil {
+		return err
+	}
+	x.coded, x.unique = int(counts[0]), counts[0] == counts[1]
+	if counts[1] == x.span {
+		x.bits.Release()
+		x.bits = nil
+	}
+	if x.unique || need != everyRow {
+		return nil
+	}
+	return x.listRuns(ctx, s, codes, keys.n)
+}
+
+func (x *index) allocate(s *cuda.Stream, n int, need detail) (err error) {
+	within := func(perRow, small int) bool { return x.span <= uint64(min(max(perRow*n, small), math.MaxUint32)) }
+	hasBits := within(bitsPerRow, smallBits)
+	if hasBits {
+		if x.bits, err = rows.Filled(s, column.ValidityBytes(int(x.span)), 0); err != nil {
+			return err
+		}
+	}
+	switch {
+	case hasBits && need == whetherAny:
+	case within(headsPerRow, smallHeads):
+		x.heads, err = s.Alloc(rowBytes * int64(x.span))
+	default:
+		x.capacity = max(2*n, 2*min(2*n, cachedSlots/2))
+		x.slots, err = rows.Filled(s, slotBytes*int64(x.capacity), 0xFF)
+	}
+	return err
+}
+
+// listRuns puts the rows of each code side by side. The sort is stable, so they
+// stay in order whichever of them became the head.
+func (x *index) listRuns(ctx context.Context, s *cuda.Stream, codes *cuda.Buffer, n int) error {
+	heads, err := rows.Map(s, rows.All(s, n), kernels.New("HeadOfRow").With(x.term(), codes, n), types.Int32)
+	if err != nil {
+		return err
+	}
+	defer heads.Release()
+	if x.list, err = sorting.Positions(ctx, s, []sorting.Key{{Column: heads}}, n); err != nil {
+		return err
+	}
+	if x.runs, err = s.Alloc(2 * rowBytes * int64(n)); err != nil {
+		return err
+	}
+	shape := kernels.PerThread(x.coded)
+	shape.Resident = true
+	long, err := ask(s, 1, kernels.New("FindRuns").With(heads.Data(), x.list.Data(), x.coded, shortRun, x.runs), shape)
+	x.longRuns = err == nil && long[0] != 0
+	return err
+}
+
+// ask runs a job whose last members are the stream's counters and a reply, and returns the reply.
+func ask(s *cuda.Stream, words int, job kernels.Term, shape kernels.Shape) ([]uint64, error) {
+	reply, err := s.Reply(words)
+	if err != nil {
+		return nil, err
+	}
+	if err := kernels.Launch(s, job.With(s.Counters(), reply.Ptr()), shape); err != nil {
+		return nil, err
+	}
+	return reply.Wait()
+}
+
+// term is the C++ JoinIndex.
+func (x *index) term() kernels.Term {
+	return kernels.New("JoinIndex").With(x.span, x.bits, x.heads, x.slots, x.capacity, joinSeed)
+}
+
+// runsTerm is the C++ JoinRuns.
+func (x *index) runsTerm() kernels.Term {
+	var list cuda.Ptr
+	if x.list != nil {
+		list = x.list.Data()
+	}
+	return kernels.New("JoinRuns").With(x.runs, list, x.runLength)
+}
+
+func (x *index) release() {
+	for _, buffer := range []*cuda.Buffer{x.bits, x.heads, x.slots, x.runs} {
+		buffer.Release()
+	}
+	x.list.Release()
+}
