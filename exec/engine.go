@@ -38,8 +38,12 @@ type Options struct {
 	// many bytes as a column can hold.
 	MaxColumnRows  int
 	MaxColumnBytes int64
-	// Unfused runs each relation by itself, as the plan wrote it.
+	// Unoptimized runs a plan as it was written.
+	Unoptimized bool
+	// Unfused runs each relation by itself.
 	Unfused bool
+	// ChunkRows bounds the chunks that small ones are joined into after a write; 0 means the default.
+	ChunkRows int
 	// Memory, if set, allocates for every run in place of the device's pool.
 	Memory cuda.MemoryResource
 }
@@ -66,8 +70,8 @@ type Query struct {
 	pinned map[string]*catalog.Table
 }
 
-// Prepare checks a Substrait plan, given as protobuf bytes or JSON, and reads no
-// rows. If input is not nil the plan sees it as InputTable. The caller releases
+// Prepare checks a Substrait plan, given as protobuf bytes or JSON. It reads no
+// rows but for statistics. If input is not nil the plan sees it as InputTable. The caller releases
 // the query.
 func (e *Engine) Prepare(ctx context.Context, plan []byte, input *catalog.Table) (*Query, error) {
 	q := &Query{engine: e, pinned: map[string]*catalog.Table{}}
@@ -76,9 +80,9 @@ func (e *Engine) Prepare(ctx context.Context, plan []byte, input *catalog.Table)
 		if err != nil {
 			return nil, err
 		}
-		return &storedTable{table, func(c int) (int, error) { return e.keyCount(ctx, table, c) }}, nil
+		return &storedTable{table, ctx, e}, nil
 	})
-	if err == nil && !e.options.Unfused {
+	if err == nil && !e.options.Unoptimized {
 		rel, err = opt.Optimize(rel)
 	}
 	if err == nil {
@@ -125,11 +129,23 @@ func (q *Query) Release() {
 // storedTable is a pinned table as the planner sees it.
 type storedTable struct {
 	*catalog.Table
-	keyCount func(column int) (int, error)
+	ctx    context.Context // That of Prepare, the only time that the planner asks.
+	engine *Engine
 }
 
 // KeyCount implements ir.Table.
-func (t *storedTable) KeyCount(column int) (int, error) { return t.keyCount(column) }
+func (t *storedTable) KeyCount(column int) (int, error) {
+	return t.engine.keyCount(t.ctx, t.Table, column)
+}
+
+// Statistics implements ir.Table.
+func (t *storedTable) Statistics(column int) (ir.Statistics, error) {
+	s, err := t.Table.Statistics(t.ctx, t.engine.device, column)
+	if err != nil {
+		return ir.Statistics{}, err
+	}
+	return ir.Statistics{Nulls: s.Nulls, Distinct: s.Distinct, Min: s.Min, Max: s.Max, Ranged: s.Ranged}, nil
+}
 
 // keyCount bounds the keys of all chunks of a dictionary column together. It
 // looks at them only if their lengths alone might outgrow a narrow index type.

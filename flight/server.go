@@ -41,6 +41,8 @@ type Config struct {
 	Log    zerolog.Logger
 	// ChunkRows is the most rows in a chunk of an upload; 0 means the default.
 	ChunkRows int
+	// Unoptimized and Unfused are those of exec.Options, for tests.
+	Unoptimized, Unfused bool
 }
 
 // service implements the calls of plain Flight.
@@ -67,7 +69,8 @@ func Listen(address string, insecure bool) (net.Listener, error) {
 // Serve answers calls until ctx ends. It then closes the listener, cancels the
 // calls that do not finish within a few seconds, and returns once all have.
 func Serve(ctx context.Context, listener net.Listener, config Config) error {
-	s := &service{Config: config, engine: exec.New(config.Device, config.Tables, exec.Options{})}
+	options := exec.Options{Unoptimized: config.Unoptimized, Unfused: config.Unfused, ChunkRows: config.ChunkRows}
+	s := &service{Config: config, engine: exec.New(config.Device, config.Tables, options)}
 	server := grpc.NewServer(
 		grpc.MaxRecvMsgSize(MaxMessageBytes), grpc.ForceServerCodecV2(newCodec()),
 		grpc.ReadBufferSize(socketBuffer), grpc.WriteBufferSize(socketBuffer),

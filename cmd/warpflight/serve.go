@@ -21,6 +21,9 @@ type serveCommand struct {
 	Load      []string `sep:"none" placeholder:"PATH" help:"Serve a Parquet or Arrow IPC file, or a folder of them, read-only. May be repeated."`
 	Insecure  bool     `help:"Allow an address that other machines can reach. There is no authentication or encryption."`
 	ChunkRows int      `hidden:"" help:"The most rows in a chunk, for tests."`
+
+	Unoptimized bool `hidden:"" help:"Run plans as they were written, for tests."`
+	Unfused     bool `hidden:"" help:"Run each relation by itself, for tests."`
 }
 
 func (c *serveCommand) Run(ctx context.Context) (err error) {
@@ -49,7 +52,9 @@ func (c *serveCommand) Run(ctx context.Context) (err error) {
 	}
 	log.Info().Stringer("address", listener.Addr()).Stringer("device", device.Info().Kind).
 		Str("device_name", device.Info().Name).Msg("listening")
-	return flight.Serve(ctx, listener, flight.Config{Device: device, Tables: &tables, Log: log, ChunkRows: c.ChunkRows})
+	return flight.Serve(ctx, listener, flight.Config{
+		Device: device, Tables: &tables, Log: log, ChunkRows: c.ChunkRows, Unoptimized: c.Unoptimized, Unfused: c.Unfused,
+	})
 }
 
 func (c *serveCommand) load(ctx context.Context, device *cuda.Device, tables *catalog.Catalog) error {

@@ -32,12 +32,15 @@ const MaxNameBytes = 1024
 // Mode says what Put does about a table of the same name.
 type Mode int
 
-// Append and Replace create the table when there is none.
+// Append and Replace create the table when there is none. Insert is an Append that fails then.
 const (
 	Create Mode = iota
 	Append
 	Replace
+	Insert
 )
+
+func (m Mode) appends() bool { return m == Append || m == Insert }
 
 // Summary describes a table without pinning it.
 type Summary struct {
@@ -108,8 +111,8 @@ func (c *Catalog) put(entry binding, mode Mode) error {
 	}
 	defer old.Table.Release()
 	entry.Name = old.Name
-	if mode == Append && old.Table != nil {
-		entry.Table = sharing(old.Table.schema, old.Table.chunks, entry.Table.chunks)
+	if mode.appends() && old.Table != nil {
+		entry.Table = old.Table.followedBy(len(old.Table.chunks), entry.Table)
 	} else {
 		entry.Table.Retain()
 	}
@@ -156,13 +159,13 @@ func (c *Catalog) target(name string, mode Mode, schema types.Schema) (binding, 
 		return binding{Name: name}, nil
 	}
 	old, err := c.findWritable(name)
-	if errors.Is(err, ErrNotFound) {
+	if errors.Is(err, ErrNotFound) && mode != Insert {
 		return binding{Name: name}, nil
 	}
 	if err != nil {
 		return binding{}, err
 	}
-	if mode == Append {
+	if mode.appends() {
 		if err := checkAppendable(old.Table.schema, schema); err != nil {
 			return binding{}, fmt.Errorf("append to %q: %w", old.Name, err)
 		}

@@ -42,7 +42,7 @@ func (c *Catalog) Coalesce(ctx context.Context, s *cuda.Stream, name string, chu
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if entry, err := c.find(name); err == nil && entry.Table == old {
-		entry.Table = sharing(old.schema, old.chunks[:first], joined)
+		entry.Table = old.followedBy(first, tail)
 		c.entries[entry.Name] = entry
 		old.Release()
 	}

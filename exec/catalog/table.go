@@ -16,13 +16,17 @@ type Table struct {
 	chunks []*column.Table
 	rows   int64
 	refs   atomic.Int64
+
+	described  []descriptions // for each chunk
+	statistics []atomic.Pointer[Statistics]
 }
 
 // NewTable makes a table of the given chunks and takes them over. The chunks
 // must have the schema's types, and the work that fills them must be finished.
 func NewTable(schema types.Schema, chunks ...*column.Table) *Table {
-	t := &Table{schema: schema, chunks: chunks}
+	t := &Table{schema: schema, chunks: chunks, statistics: make([]atomic.Pointer[Statistics], len(schema.Fields))}
 	for _, chunk := range chunks {
+		t.described = append(t.described, make(descriptions, len(schema.Fields)))
 		t.rows += int64(chunk.NumRows())
 	}
 	t.refs.Store(1)
@@ -55,13 +59,16 @@ func (t *Table) Release() {
 	}
 }
 
-// sharing returns a new version that shares the chunks of front and then back.
-func sharing(schema types.Schema, front, back []*column.Table) *Table {
-	chunks := slices.Concat(front, back)
-	for _, chunk := range chunks {
-		chunk.Retain()
+// followedBy returns a new version that shares the first n chunks of t, and then those of back.
+func (t *Table) followedBy(n int, back *Table) *Table {
+	next := &Table{
+		schema: t.schema, chunks: slices.Concat(t.chunks[:n], back.chunks), described: slices.Concat(t.described[:n], back.described),
+		statistics: make([]atomic.Pointer[Statistics], len(t.statistics)),
 	}
-	return NewTable(schema, chunks...)
+	for _, chunk := range next.chunks {
+		next.rows += int64(chunk.Retain().NumRows())
+	}
+	return next.Retain()
 }
 
 func releaseAll(chunks []*column.Table) {

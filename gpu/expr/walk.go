@@ -75,7 +75,8 @@ func Conjuncts(e Expr) []Expr {
 
 // CanFail reports whether evaluating e can end in an error on some row.
 func CanFail(e Expr) bool {
-	return anyCall(e, func(c *Call) bool { return c.code.Raises })
+	c, ok := e.(*Call)
+	return ok && c.function != tryFunction && (c.code.Raises || slices.ContainsFunc(c.args, CanFail))
 }
 
 // NeedsWholeColumn reports whether e calls a whole-column function anywhere.

@@ -29,6 +29,18 @@ type Table interface {
 	Schema() types.Schema
 	// KeyCount returns how many different keys a dictionary column has.
 	KeyCount(column int) (int, error)
+	NumRows() int64
+	// Statistics may read the whole column the first time that it is asked.
+	Statistics(column int) (Statistics, error)
+}
+
+// Statistics describes a stored column. Only Distinct is an estimate.
+type Statistics struct {
+	Nulls, Distinct int64
+	// Min and Max are the extremes, as stored, of a type that is stored as an
+	// integer. They hold only if Ranged.
+	Min, Max int64
+	Ranged   bool
 }
 
 // Scan reads some columns of a table, in its order of ingest.

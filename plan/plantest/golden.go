@@ -36,6 +36,12 @@ func (t Table) Schema() types.Schema { return types.Schema{Fields: t} }
 // KeyCount implements ir.Table.
 func (Table) KeyCount(int) (int, error) { return 100, nil }
 
+// NumRows implements ir.Table.
+func (Table) NumRows() int64 { return 0 }
+
+// Statistics implements ir.Table.
+func (Table) Statistics(int) (ir.Statistics, error) { return ir.Statistics{}, nil }
+
 // Tables finds the tables of the golden plans: "t" has three integers, and
 // "rich" has types that Substrait has no exact words for.
 func Tables(name string) (ir.Table, error) {

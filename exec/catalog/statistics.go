@@ -1,0 +1,48 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+
+	"warpflight/cuda"
+	"warpflight/gpu"
+)
+
+// Statistics describes one column of a table version.
+type Statistics struct {
+	gpu.Description
+	// Distinct is what the description estimates.
+	Distinct int64
+}
+
+// descriptions has a place for each column of a chunk. It stays with the chunk
+// from one version to the next, so after an append only the new rows are read.
+type descriptions []atomic.Pointer[gpu.Description]
+
+// Statistics describes a column of t, which lies on device. Only the first call
+// for a column does any work. The caller does not modify the result.
+func (t *Table) Statistics(ctx context.Context, device *cuda.Device, column int) (_ *Statistics, err error) {
+	if known := t.statistics[column].Load(); known != nil {
+		return known, nil
+	}
+	s, err := device.NewStream()
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, s.Close()) }()
+	all := new(Statistics)
+	for i, chunk := range t.chunks {
+		d := t.described[i][column].Load()
+		if d == nil {
+			if d, err = gpu.Describe(ctx, s, chunk.Column(column)); err != nil {
+				return nil, err
+			}
+			t.described[i][column].Store(d)
+		}
+		all.Add(d)
+	}
+	all.Distinct = all.Description.Distinct()
+	t.statistics[column].Store(all)
+	return all, nil
+}
