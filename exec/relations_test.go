@@ -180,9 +180,16 @@ func TestRunningOutOfMemoryLeaksNothing(t *testing.T) {
 	w := newWorld(t)
 	w.store(3, ints(1, 2, 2, 3))
 	w.options.MaxColumnRows = 2
+	w.failEachAllocation(Plan(busy.Extension("UniqueCount"), "n"))
+}
+
+// failEachAllocation runs a plan with its first allocation refused, then its second, and so on.
+func (w *world) failEachAllocation(plan []byte) {
+	t := w.T
+	t.Helper()
 	memory := new(cudatest.Memory)
 	w.options.Memory = memory
-	q := w.prepare(Plan(busy.Extension("UniqueCount"), "n"))
+	q := w.prepare(plan)
 	for failAt := 1; ; failAt++ {
 		memory.FailAt = memory.Allocations() + failAt
 		err := drain(t.Context(), q, func(*exec.Result, *column.Table) {})

@@ -26,7 +26,7 @@ func run(t *testing.T, o Options) (records [][]string, log string) {
 func TestCasesAreThoseOfTheBaseline(t *testing.T) {
 	var want, got []string
 	for line := range strings.Lines(baselineCSV) {
-		if f := strings.Split(line, ","); !regexp.MustCompile(`^(op|sort|inner_join|group_sum)$`).MatchString(f[0]) {
+		if f := strings.Split(line, ","); !regexp.MustCompile(`^(op|sort|group_sum)$`).MatchString(f[0]) {
 			want = append(want, strings.Join(f[:3], ","))
 		}
 	}
@@ -35,7 +35,7 @@ func TestCasesAreThoseOfTheBaseline(t *testing.T) {
 	for _, c := range cases {
 		got = append(got, fmt.Sprintf("%s,%s,%d", c.op, c.name, c.rows))
 	}
-	require.Len(t, got, 100)
+	require.NotEmpty(t, got)
 	require.Equal(t, want, got)
 }
 

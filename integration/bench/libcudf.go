@@ -95,5 +95,6 @@ func libcudfCases(rows int) []benchCase {
 	for _, sh := range dictionaries {
 		cases = append(cases, sh.setKeys(), sh.decode())
 	}
-	return append(cases, extract("index=-1", rows, lists(7), -1))
+	cases = append(cases, extract("index=-1", rows, lists(7), -1))
+	return slices.Concat(cases, joinCases(rows))
 }

@@ -95,7 +95,12 @@ WF_COLD u64 hash_key(u64 hash, NestedKey<View> v) {
 }
 
 template <class A, class B>
-WF_COLD bool equal(NestedKey<A> a, NestedKey<B> b) {
+WF_FN bool equal_keys(A a, B b) {
+  return equal(a, b);
+}
+
+template <class A, class B>
+WF_COLD bool equal_keys(NestedKey<A> a, NestedKey<B> b) {
   return a.row != NO_ROW && b.row != NO_ROW && a.view.equals(a.row, b.view, b.row);
 }
 
@@ -109,7 +114,7 @@ WF_FN u64 hashed_code(u64 code, bool nulls_match, Value<T> v) {
 // Confirms a match of hashes.
 template <class A, class B>
 WF_FN Value<bool> same_key(bool wanted, bool nulls_match, Value<A> a, Value<B> b) {
-  return valid(wanted && (a.valid && b.valid ? equal(a.value, b.value) : nulls_match && a.valid == b.valid));
+  return valid(wanted && (a.valid && b.valid ? equal_keys(a.value, b.value) : nulls_match && a.valid == b.valid));
 }
 
 // A lane's walk along the runs of its N rows, a candidate of each at a time.
