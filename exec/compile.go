@@ -50,6 +50,8 @@ func (c *compiler) compile(rel ir.Rel) (*step, error) {
 		st.produce = func(r *run, out sink) error { return r.values(rel, out) }
 	case *ir.Fetch:
 		st.produce = func(r *run, out sink) error { return r.fetch(st.inputs[0], rel, out) }
+	case *ir.Sort:
+		st.produce = func(r *run, out sink) error { return r.sort(st.inputs[0], rel, out) }
 	case *ir.Compact:
 		st.produce = func(r *run, out sink) error { return r.compact(st.inputs[0], rel, out) }
 	case *ir.Summary:

@@ -3,7 +3,9 @@ package gpu
 import (
 	"context"
 	"fmt"
+	"slices"
 
+	"warpflight/gpu/internal/rows"
 	"warpflight/gpu/internal/sorting"
 )
 
@@ -62,4 +64,38 @@ func sortKeys(t *Table, keys []SortKey) ([]sorting.Key, error) {
 		by[i] = sorting.Key{Column: columns[0], Descending: key.Descending, NullsFirst: key.NullsFirst}
 	}
 	return by, nil
+}
+
+// MergeHeads is a step in merging sorted runs that are too large for one table.
+// t holds, end to end, the next sizes[i] rows of each run, and more[i] says that
+// others follow them. It returns in order the rows that are sure to come before
+// all those others, and how many of them each run gave. At least one gives all.
+func MergeHeads(ctx context.Context, s *Stream, t *Table, keys []SortKey, sizes []int, more []bool) (_ *Table, taken []int, _ error) {
+	merged, err := operator(ctx, "merge", func() (*Table, error) {
+		if len(sizes) == 0 || len(sizes) != len(more) || slices.Min(sizes) < 1 || slices.Max(sizes) > t.NumRows() || rowsIn(sizes) != t.NumRows() {
+			return nil, fmt.Errorf("%w: the sizes are not those of %d runs with %d rows in all", ErrSizeMismatch, len(more), t.NumRows())
+		}
+		order, err := SortedOrder(ctx, s, t, keys)
+		if err != nil {
+			return nil, err
+		}
+		defer order.Release()
+		if taken, err = sorting.Cut(s, order, sizes, more); err != nil {
+			return nil, err
+		}
+		sure, err := order.Slice(0, rowsIn(taken))
+		if err != nil {
+			return nil, err
+		}
+		defer sure.Release()
+		return gatherTable(s, rows.Listed(s, sure, t.NumRows(), true), t)
+	}, t)
+	return merged, taken, err
+}
+
+func rowsIn(counts []int) (sum int) {
+	for _, n := range counts {
+		sum += n
+	}
+	return sum
 }
