@@ -82,6 +82,8 @@ type Info struct {
 
 // Device owns memory, kernels and streams.
 type Device struct {
+	compileTime atomic.Int64
+
 	info    Info
 	backend backend
 	pool    Pool

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strconv"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -65,14 +66,18 @@ type Kernel struct {
 // Equal keys must mean equal source. Concurrent calls with one key compile once.
 func (d *Device) Kernel(key string, source func() Source) (*Kernel, error) {
 	return d.kernels.Get(key, func() (*Kernel, error) {
-		s := source()
+		started, s := time.Now(), source()
 		handle, err := d.load(s)
+		d.compileTime.Add(int64(time.Since(started)))
 		if err != nil {
 			return nil, fmt.Errorf("kernel %s: %w", s.Name, err)
 		}
 		return &Kernel{device: d, handle: handle, name: s.Name, threads: s.Threads, resident: map[int]int{}}, nil
 	})
 }
+
+// CompileTime returns the time that all callers together have spent compiling and loading kernels.
+func (d *Device) CompileTime() time.Duration { return time.Duration(d.compileTime.Load()) }
 
 func (d *Device) load(s Source) (uintptr, error) {
 	if d.closed.Load() {

@@ -16,18 +16,20 @@ import (
 type compiler struct {
 	options Options
 	readers map[ir.Rel]int // How many times each relation is an input.
+
+	subplans map[ir.Rel]*subplan
 }
 
 // compile turns a plan into the steps that compute it.
 func (e *Engine) compile(root ir.Rel) (*step, error) {
-	c := &compiler{options: e.options, readers: ir.Readers(root)}
+	c := &compiler{options: e.options, readers: ir.Readers(root), subplans: map[ir.Rel]*subplan{}}
 	return c.compile(root)
 }
 
 func (c *compiler) isShared(rel ir.Rel) bool { return c.readers[rel] > 1 }
 
-// compile returns the step that gives the chunks of rel.
-func (c *compiler) compile(rel ir.Rel) (*step, error) {
+// compileRelation returns the step that computes rel.
+func (c *compiler) compileRelation(rel ir.Rel) (*step, error) {
 	if fuses(rel) {
 		ch, err := c.compileStage(rel)
 		if err != nil {
@@ -56,6 +58,10 @@ func (c *compiler) compile(rel ir.Rel) (*step, error) {
 		st.produce = func(r *run, out sink) error { return r.compact(st.inputs[0], rel, out) }
 	case *ir.Summary:
 		st.produce = func(r *run, out sink) error { return r.summary(st.inputs[0], rel, out) }
+	case *ir.Union:
+		st.produce = func(r *run, out sink) error { return r.inTurn(st.inputs, out) }
+	case *ir.Write:
+		st.produce = func(r *run, out sink) error { return r.write(st.inputs[0], rel, out) }
 	case *ir.Extend:
 		st = st.inputs[0]
 		for _, call := range rel.Calls {

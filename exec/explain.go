@@ -10,21 +10,24 @@ import (
 	"warpflight/plan/ir"
 )
 
+// maxIndent keeps the text of a very deep plan in proportion to its size.
+const maxIndent = 64
+
 // Explain prints the device, the result's columns, and the steps of the query,
 // each above its indented inputs. "filter ... | project ..." is one pipeline.
+// A shared subplan is printed under its first reader.
 func (q *Query) Explain() string { return q.explain(func(*step) string { return "" }) }
 
-// Analyze runs the query, discards its rows, and prints it as Explain does with
-// each step's rows, chunks and own time. It waits for the device between steps,
-// and a first run includes the time to compile its kernels.
+// Analyze runs the query, and neither returns nor stores its rows. It prints the
+// query as Explain does, and for each step the device, the rows and chunks that
+// it gave, its own time, the most memory that the run held meanwhile, and how
+// much of the time the device spent compiling. It waits for the device between steps.
 func (q *Query) Analyze(ctx context.Context) (string, error) {
 	r, err := q.engine.newRun(ctx)
 	if err != nil {
 		return "", err
 	}
-	started := time.Now()
-	p := &profile{steps: map[*step]*measurement{}, current: new(measurement), since: started}
-	r.profile = p
+	p := startProfile(r)
 	if err := errors.Join(r.each(q.root, func(chunk) error { return nil }), r.close()); err != nil {
 		return "", err
 	}
@@ -33,68 +36,38 @@ func (q *Query) Analyze(ctx context.Context) (string, error) {
 		if !ran {
 			return "  (not run)"
 		}
-		return fmt.Sprintf("  (rows=%d chunks=%d time=%s)", m.rows, m.chunks, m.time.Round(time.Microsecond))
+		return fmt.Sprintf("  (device=%s rows=%d chunks=%d %s)", q.engine.device.Info().Kind, m.rows, m.chunks, m.expense)
 	})
-	return fmt.Sprintf("%stotal: %s\n", text, time.Since(started).Round(time.Microsecond)), nil
+	return fmt.Sprintf("%stotal: %s\n", text, p.total), nil
 }
 
 func (q *Query) explain(note func(*step) string) string {
 	var text strings.Builder
 	info := q.engine.device.Info()
 	fmt.Fprintf(&text, "device: %s (%s)\nresult: %s\n", info.Kind, info.Name, ir.FormatFields(q.schema.Fields))
-	var write func(st *step, indent string)
-	write = func(st *step, indent string) {
-		text.WriteString(indent + st.label + note(st) + "\n")
+	printed := map[*step]bool{}
+	var write func(st *step, depth int)
+	write = func(st *step, depth int) {
+		printed[st] = true
+		text.WriteString(strings.Repeat("  ", min(depth, maxIndent)) + st.label + note(st) + "\n")
 		for _, input := range st.inputs {
-			write(input, indent+"  ")
+			if !printed[input] {
+				write(input, depth+1)
+			}
 		}
 	}
-	write(q.root, "")
+	write(q.root, 0)
 	return text.String()
 }
 
-type measurement struct {
-	rows, chunks int64
-	time         time.Duration
+func (e expense) String() string {
+	return fmt.Sprintf("time=%s memory=%s compile=%s", e.time.Round(time.Microsecond), formatBytes(e.memory), e.compile.Round(time.Microsecond))
 }
 
-// profile charges the time of a run to whichever step has control.
-type profile struct {
-	steps   map[*step]*measurement
-	current *measurement
-	since   time.Time
-}
-
-// measure runs st. Its consumer has control while it handles a chunk.
-func (p *profile) measure(r *run, st *step, out sink) error {
-	m, consumer := new(measurement), p.current
-	p.steps[st] = m
-	return p.during(r, m, func() error {
-		return st.produce(r, func(c chunk) error {
-			m.rows += int64(c.rows)
-			m.chunks++
-			return p.during(r, consumer, func() error { return out(c) })
-		})
-	})
-}
-
-// during charges to m the work that f does and queues.
-func (p *profile) during(r *run, m *measurement, f func() error) error {
-	before := p.current
-	if err := p.switchTo(r, m); err != nil {
-		return err
+func formatBytes(n int64) string {
+	size, units := float64(n), []string{"B", "KiB", "MiB", "GiB"}
+	for size >= 1024 && len(units) > 1 {
+		size, units = size/1024, units[1:]
 	}
-	err := f()
-	if syncErr := p.switchTo(r, before); syncErr != nil {
-		return syncErr
-	}
-	return err
-}
-
-func (p *profile) switchTo(r *run, m *measurement) error {
-	err := r.s.Sync()
-	now := time.Now()
-	p.current.time += now.Sub(p.since)
-	p.current, p.since = m, now
-	return err
+	return fmt.Sprintf("%.4g%s", size, units[0])
 }

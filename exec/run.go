@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"warpflight/cuda"
+	"warpflight/exec/catalog"
 	"warpflight/gpu/column"
 	"warpflight/gpu/expr"
 	"warpflight/gpu/pipeline"
@@ -35,6 +36,8 @@ type run struct {
 	ctx     context.Context // A run is one call, spread over pulls.
 	s       *cuda.Stream
 	options Options
+	tables  *catalog.Catalog
+	kept    map[*subplan]*kept
 	stats   Stats
 	profile *profile // nil unless the run is analysed
 }
@@ -47,11 +50,16 @@ func (e *Engine) newRun(ctx context.Context) (*run, error) {
 	if e.options.Memory != nil {
 		s = s.WithMemory(e.options.Memory)
 	}
-	return &run{ctx: ctx, s: s, options: e.options}, nil
+	return &run{ctx: ctx, s: s, options: e.options, tables: e.tables, kept: map[*subplan]*kept{}}, nil
 }
 
 // close waits, because the pinned tables may be freed on another stream next.
-func (r *run) close() error { return errors.Join(r.s.Sync(), r.s.Close()) }
+func (r *run) close() error {
+	for _, k := range r.kept {
+		k.held.release()
+	}
+	return errors.Join(r.s.Sync(), r.s.Close())
+}
 
 // each runs st and passes its chunks to out.
 func (r *run) each(st *step, out sink) error {

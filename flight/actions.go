@@ -18,7 +18,7 @@ var actions = []struct {
 }{
 	{"drop", "Removes the table whose name is the body.", (*service).drop},
 	{"explain", "Returns, as text, how the Substrait plan in the body would run.", (*service).explain},
-	{"analyze", "Runs the Substrait plan in the body and returns, as text, the rows and time of each step.", (*service).analyze},
+	{"analyze", "Runs the Substrait plan in the body and returns, as text, the rows, time and memory of each step.", (*service).analyze},
 	{"info", "Returns, as JSON, the server's device and the device memory in use.", (*service).info},
 }
 

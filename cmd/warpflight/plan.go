@@ -13,7 +13,7 @@ import (
 type planCommand struct {
 	Addr    string `default:"${address}" placeholder:"HOST:PORT" help:"Address of the server (default ${address})."`
 	Explain bool   `xor:"report" help:"Print how the plan would run, and do not run it."`
-	Analyze bool   `xor:"report" help:"Run the plan and print the rows and time of each step."`
+	Analyze bool   `xor:"report" help:"Run the plan and print the rows, time and memory of each step."`
 	File    string `arg:"" help:"A Substrait plan, as protobuf bytes or JSON."`
 }
 

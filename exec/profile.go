@@ -1,0 +1,101 @@
+package exec
+
+import (
+	"sync/atomic"
+	"time"
+
+	"warpflight/cuda"
+)
+
+// expense is what some part of a run cost.
+type expense struct {
+	time, compile time.Duration
+	memory        int64 // the peak
+}
+
+func (e *expense) add(more expense) {
+	e.time, e.compile, e.memory = e.time+more.time, e.compile+more.compile, max(e.memory, more.memory)
+}
+
+type measurement struct {
+	rows, chunks int64
+	expense      expense
+}
+
+// profile charges the expense of a run to whichever step has control.
+type profile struct {
+	steps   map[*step]*measurement
+	total   expense
+	current *measurement
+	memory  meter
+	// The clock, and the device's time spent compiling, when current took control.
+	since    time.Time
+	compiled time.Duration
+}
+
+func startProfile(r *run) *profile {
+	p := &profile{steps: map[*step]*measurement{}, current: new(measurement), since: time.Now(), compiled: r.s.Device().CompileTime()}
+	p.memory.from = r.s.Memory()
+	r.profile, r.s = p, r.s.WithMemory(&p.memory)
+	return p
+}
+
+// measure runs st. Its consumer has control while it handles a chunk.
+func (p *profile) measure(r *run, st *step, out sink) error {
+	if p.steps[st] == nil {
+		p.steps[st] = new(measurement)
+	}
+	m, consumer := p.steps[st], p.current
+	return p.during(r, m, func() error {
+		return st.produce(r, func(c chunk) error {
+			m.rows += int64(c.rows)
+			m.chunks++
+			return p.during(r, consumer, func() error { return out(c) })
+		})
+	})
+}
+
+// during charges to m the work that f does and queues.
+func (p *profile) during(r *run, m *measurement, f func() error) error {
+	before := p.current
+	if err := p.switchTo(r, m); err != nil {
+		return err
+	}
+	err := f()
+	if syncErr := p.switchTo(r, before); syncErr != nil {
+		return syncErr
+	}
+	return err
+}
+
+func (p *profile) switchTo(r *run, m *measurement) error {
+	err := r.s.Sync()
+	now, compiled := time.Now(), r.s.Device().CompileTime()
+	spent := expense{time: now.Sub(p.since), memory: p.memory.peak.Swap(p.memory.inUse.Load())}
+	spent.compile = min(compiled-p.compiled, spent.time) // Kernels may compile side by side.
+	p.current.expense.add(spent)
+	p.total.add(spent)
+	p.current, p.since, p.compiled = m, now, compiled
+	return err
+}
+
+// meter counts the memory of one run.
+type meter struct {
+	from        cuda.MemoryResource
+	inUse, peak atomic.Int64
+}
+
+// Allocate implements cuda.MemoryResource.
+func (m *meter) Allocate(s *cuda.Stream, bytes int64) (cuda.Ptr, error) {
+	p, err := m.from.Allocate(s, bytes)
+	if err == nil {
+		m.peak.Store(max(m.peak.Load(), m.inUse.Add(bytes))) // Only the run's own goroutine allocates.
+	}
+	return p, err
+}
+
+// Free implements cuda.MemoryResource.
+func (m *meter) Free(s *cuda.Stream, p cuda.Ptr, bytes int64) {
+	m.inUse.Add(-bytes)
+	m.from.Free(s, p, bytes)
+}
