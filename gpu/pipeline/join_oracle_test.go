@@ -14,7 +14,7 @@ import (
 	"warpflight/gpu/types"
 )
 
-// joinCase is a join of two tables, each of which is its keys, an int64 value and a string.
+// joinCase is a join of two tables, each of which is its keys, an int64 value and a name.
 type joinCase struct {
 	kind        pipeline.JoinKind
 	left, right []gputest.Values

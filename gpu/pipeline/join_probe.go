@@ -72,7 +72,7 @@ func (st probeStage) drop(p *program, found string) {
 func (st probeStage) search(p *program, found string) {
 	for _, leaf := range leaves(st.test.nodes()...) {
 		if leaf.side != st.side {
-			p.leaf(leaf)
+			p.value(leaf)
 		}
 	}
 	search, runs := p.name("search"), p.member("runs", st.index.runsTerm())

@@ -25,15 +25,22 @@ var (
 	joinThorough  = os.Getenv("WARPFLIGHT_TEST_THOROUGH") != ""
 )
 
-// joinSide adds a value and a string to keys of n rows.
+// joinSide adds a value and a name to keys of n rows. Names that are strings take many more kernels.
 func joinSide(rng *rand.Rand, n int, keys ...gputest.Values) []gputest.Values {
 	values, names := make([]any, n), make([]any, n)
 	for i := range n {
 		if rng.IntN(10) > 0 {
-			values[i], names[i] = rng.IntN(100), fmt.Sprint("row ", i)
+			values[i] = rng.IntN(100)
+		}
+		if names[i] = i; joinThorough {
+			names[i] = fmt.Sprint("row ", i)
 		}
 	}
-	return append(slices.Clip(keys), gputest.Col(types.Of(types.Int64), values...), gputest.Col(types.Of(types.String), names...))
+	name := types.Of(types.Int64)
+	if joinThorough {
+		name = types.Of(types.String)
+	}
+	return append(slices.Clip(keys), gputest.Col(types.Of(types.Int64), values...), gputest.Col(name, names...))
 }
 
 // joinShape is a build side of int64 keys: row i has the id i mod distinct, and an id's key is id * stride.
@@ -148,12 +155,12 @@ func TestNullAwareJoins(t *testing.T) {
 }
 
 func TestJoinKeyTypes(t *testing.T) {
-	keys := [][]types.DataType{gputest.Types("string"), gputest.Types("float64", "decimal128(30,2)"), gputest.Types("list<struct<a:int8,s:string>>")}
+	keys := [][]types.DataType{gputest.Types("string", "struct<a:int8,b:int8>"), gputest.Types("decimal128(30,2)")}
 	if joinThorough {
 		for _, typ := range gputest.AllTypes() {
 			keys = append(keys, []types.DataType{typ})
 		}
-		keys = append(keys, gputest.Types("int8", "bool", "uint64"), gputest.Types("int32", "dictionary<string>"),
+		keys = append(keys, gputest.Types("float32", "int8", "bool"), gputest.Types("int32", "dictionary<string>"),
 			slices.Repeat(gputest.Types("int16"), 9))
 	}
 	for i, key := range keys {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"warpflight/cuda"
@@ -128,8 +129,9 @@ func (k *sifted) sourceOf(of *side) rows.Source {
 	if of.first {
 		source = rows.Repeated(k.stream, 0, k.count)
 	}
-	for _, list := range k.flow.paths[of] {
-		source.Term = kernels.New("fn::FollowedRows", source.Term).With(list)
+	for lists := range slices.Chunk(k.flow.paths[of], 2) {
+		lists = append(lists, 0)
+		source.Term = kernels.New("fn::FollowedRows", source.Term).With(lists[0], lists[1])
 	}
 	source.MayMiss, source.MaxBytes = of.mayMiss, k.source.MaxBytes
 	return source

@@ -43,21 +43,25 @@ WF_FN Cells<T, View::NULLABLE || MAY_MISS, N> read_if(const View& view, const Ro
   return cells;
 }
 
-// The source whose rows are those of another, looked up in a list.
+// The source whose rows are those of another, looked up in a list and then, if there is one, in a second.
 template <class Source>
 struct FollowedRows {
   Source source;
   const Row* list;
+  const Row* second;
   struct Tile {
     typename Source::Tile inner;
-    const Row* list;
+    const Row *list, *second;
     Row begin, end;
-    WF_FN Row row(Row position) const { return load(list + inner.row(position)); }
+    WF_FN Row row(Row position) const {
+      const Row row = load(list + inner.row(position));
+      return second ? load(second + row) : row;
+    }
   };
   WF_FN u32 tiles() const { return source.tiles(); }
   WF_FN Tile open(u32 tile) const {
     const typename Source::Tile inner = source.open(tile);
-    return {inner, list, inner.begin, inner.end};
+    return {inner, list, second, inner.begin, inner.end};
   }
 };
 
