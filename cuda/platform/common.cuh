@@ -4,6 +4,7 @@
 // WF_UNROLL, WF_NO_UNROLL  precede a loop
 // WF_KERNEL(Args, args)    begins the entry point; args is a constant struct
 // WF_SHARED(Type, name)    declares an uninitialised variable that the block shares
+// WF_MATH(name)            is the C library's function of that name, on f64; targets may differ in the last bits
 // WF_HOST                  is defined when the host compiler builds the kernel
 //
 // Position      WARP BLOCK thread_index lane block_index grid_blocks dynamic_shared

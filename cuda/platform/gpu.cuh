@@ -3,6 +3,7 @@
 #define WF_COLD __device__ __noinline__
 #define WF_UNROLL _Pragma("unroll")
 #define WF_NO_UNROLL _Pragma("unroll 1")
+#define WF_MATH(name) ::name
 #define WF_KERNEL(Args, args) \
   extern "C" __global__ void __launch_bounds__(WF_LAUNCH_BOUNDS) WF_ENTRY(const __grid_constant__ Args args)
 #define WF_SHARED(Type, name) __shared__::wf::platform::Same<Type> name

@@ -4,6 +4,7 @@
 #define WF_COLD inline __attribute__((noinline))
 #define WF_UNROLL
 #define WF_NO_UNROLL
+#define WF_MATH(name) __builtin_##name
 #define WF_KERNEL(Args, name)                                                                        \
   static void wf_body(const Args& name);                                                             \
   static void wf_enter(wf_block* block) {                                                            \

@@ -38,6 +38,9 @@ func Int32(v int32) *Literal { return stored(types.Of(types.Int32), big.NewInt(i
 // Int64 returns an int64 literal.
 func Int64(v int64) *Literal { return stored(types.Of(types.Int64), big.NewInt(v)) }
 
+// Months returns a year-month interval.
+func Months(v int32) *Literal { return stored(types.MonthInterval(), big.NewInt(int64(v))) }
+
 // Float32 returns a float32 literal.
 func Float32(v float32) *Literal {
 	return &Literal{typ: types.Of(types.Float32), lo: uint64(math.Float32bits(v))}
@@ -54,7 +57,7 @@ func NewInt(t types.DataType, v int64) (*Literal, error) { return NewBigInt(t, b
 // NewBigInt returns a literal of a type that is stored as an integer: v is an
 // integer, the digits of a decimal without its point, or a count of ticks.
 func NewBigInt(t types.DataType, v *big.Int) (*Literal, error) {
-	if !isExact(t) && !t.IsChrono() {
+	if !isExact(t) && !t.IsChrono() && !t.IsMonthInterval() {
 		return nil, fmt.Errorf("literal: %w: %s is not stored as an integer", types.ErrInvalidType, t)
 	}
 	if err := checkDecimal(t); err != nil {

@@ -32,6 +32,7 @@ var simple = []struct {
 	{Of(Bool8), arrow.FixedWidthTypes.Boolean},
 	{Of(TimestampDays), arrow.FixedWidthTypes.Date32},
 	{DataType{ID: TimestampMilliseconds, Form: Date64}, arrow.FixedWidthTypes.Date64},
+	{MonthInterval(), arrow.FixedWidthTypes.MonthInterval},
 	{Of(String), arrow.BinaryTypes.String},
 	{DataType{ID: String, Form: Large}, arrow.BinaryTypes.LargeString},
 	{DataType{ID: String, Form: View}, arrow.BinaryTypes.StringView},

@@ -25,7 +25,10 @@ func (t DataType) IsNumericNotBool() bool { return t.within(Int8, Float64) }
 func (t DataType) IsIntegral() bool { return t.IsIntegralNotBool() || t.IsBoolean() }
 
 // IsIntegralNotBool is true for integers.
-func (t DataType) IsIntegralNotBool() bool { return t.within(Int8, Uint64) }
+func (t DataType) IsIntegralNotBool() bool { return t.within(Int8, Uint64) && !t.IsMonthInterval() }
+
+// IsMonthInterval is true for year-month intervals.
+func (t DataType) IsMonthInterval() bool { return t.Form == Months }
 
 // IsIndexType is true for integers.
 func (t DataType) IsIndexType() bool { return t.IsIntegralNotBool() }

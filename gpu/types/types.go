@@ -31,6 +31,7 @@ const (
 	FixedSize      // binary String, List: every value has DataType.Size bytes or elements.
 	Map            // List of a struct of a key and a value.
 	Date64         // TimestampMilliseconds.
+	Months         // Int32: a year-month interval, which is no integer.
 )
 
 // DataType is the type of a column. The zero value is Empty.
@@ -76,6 +77,9 @@ func Of(id ID) DataType { return DataType{ID: id, Precision: id.MaxPrecision()} 
 // Binary returns the type of byte strings.
 func Binary() DataType { return DataType{ID: String, Binary: true} }
 
+// MonthInterval returns the type of year-month intervals, which count months.
+func MonthInterval() DataType { return DataType{ID: Int32, Form: Months} }
+
 // Decimal returns a decimal type; id is Decimal32, Decimal64 or Decimal128.
 func Decimal(id ID, precision, scale int32) DataType {
 	return DataType{ID: id, Precision: precision, Scale: scale}
@@ -105,11 +109,11 @@ func (t DataType) Elem() DataType {
 }
 
 // Equal reports whether values of the two types mean the same: ids, scales and
-// children agree. Binary differs from text and a time of day from a duration.
-// Names, precisions, time zones, forms and index types do not count.
+// children agree. Binary differs from text, a time of day from a duration, and months from an integer.
+// Names, precisions, time zones, other forms and index types do not count.
 func (t DataType) Equal(u DataType) bool {
 	return t.ID == u.ID && t.Scale == u.Scale && t.Binary == u.Binary && t.TimeOfDay == u.TimeOfDay &&
-		slices.EqualFunc(t.Fields, u.Fields, func(a, b Field) bool { return a.Type.Equal(b.Type) })
+		t.IsMonthInterval() == u.IsMonthInterval() && slices.EqualFunc(t.Fields, u.Fields, func(a, b Field) bool { return a.Type.Equal(b.Type) })
 }
 
 // Identical reports whether the two types agree in everything but metadata.
@@ -160,6 +164,8 @@ func (t DataType) String() string {
 		return "time" + strings.TrimPrefix(t.ID.String(), "duration")
 	case t.Form == Date64:
 		return "date64"
+	case t.IsMonthInterval():
+		return "interval[months]"
 	case t.TimeZone != "":
 		return strings.TrimSuffix(t.ID.String(), "]") + "," + t.TimeZone + "]"
 	}
