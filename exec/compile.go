@@ -37,6 +37,9 @@ func (c *compiler) compileRelation(rel ir.Rel) (*step, error) {
 		}
 		return ch.materialized(), nil
 	}
+	if aggregate, ok := rel.(*ir.Aggregate); ok {
+		return c.compileAggregate(aggregate)
+	}
 	st := &step{label: rel.String()}
 	for _, source := range rel.Inputs() {
 		input, err := c.compile(source)

@@ -100,7 +100,7 @@ var aggregateFunctions = asAggregates([]*Function{
 	{
 		Name: Quantile, Aliases: []string{"quantile_cont"}, Signature: "(any scalar, number literal) or (integer literal, any scalar)", Nulls: NullIfAll,
 		Doc: "The value at the fraction y of the sorted x: a float64 under LINEAR, the default, and MIDPOINT, which take only numbers. " +
-			"With `boundaries`, as Substrait has it: the list of the values that cut y into x bins, truncated to the type of y.",
+			"With `boundaries`, as Substrait has it: the list of the values that cut y into x bins, in the type of y.",
 		Options: []Option{interpolationOption, boundariesOption, exactnessOption}, arity: exactly(2), bind: bindQuantile,
 	},
 	{
@@ -187,7 +187,7 @@ func bindVote(c *Call) error {
 func moment(name string, args int, doc string, options []Option, aliases ...string) *Function {
 	return &Function{
 		Name: name, Aliases: aliases, Signature: map[int]string{1: "(number)", 2: "(number, number)"}[args], Doc: doc,
-		Nulls: MayBeNull, Options: append(options, roundingOption), arity: exactly(args),
+		Nulls: MayBeNull, Fallible: true, Options: append(options, roundingOption), arity: exactly(args),
 		bind: func(c *Call) error {
 			if err := c.require(isNumber, float64Type); err != nil {
 				return err

@@ -21,6 +21,8 @@ type node struct {
 	// side's row number if it is an integer, and else whether there is a row.
 	side   *side
 	column *column.Column
+	// read, if it is set, prints the leaf's value in place of that.
+	read func(p *program) string
 }
 
 // graph finds common subexpressions.

@@ -134,7 +134,10 @@ func (p *program) value(n *node) string {
 		// Not shared, or the source would depend on which literals happen to be equal.
 		return p.literal(e)
 	case *expr.Column:
-		return p.leaf(n)
+		if n.read == nil {
+			return p.leaf(n)
+		}
+		name = n.read(p)
 	case *expr.Call:
 		name = p.call(e, n.args)
 	}

@@ -26,7 +26,7 @@ func run(t *testing.T, o Options) (records [][]string, log string) {
 func TestCasesAreThoseOfTheBaseline(t *testing.T) {
 	var want, got []string
 	for line := range strings.Lines(baselineCSV) {
-		if f := strings.Split(line, ","); !regexp.MustCompile(`^(op|group_sum)$`).MatchString(f[0]) {
+		if f := strings.Split(line, ","); f[0] != "op" {
 			want = append(want, strings.Join(f[:3], ","))
 		}
 	}

@@ -96,5 +96,5 @@ func libcudfCases(rows int) []benchCase {
 		cases = append(cases, sh.setKeys(), sh.decode())
 	}
 	cases = append(cases, extract("index=-1", rows, lists(7), -1))
-	return slices.Concat(cases, sortCases(rows), joinCases(rows))
+	return slices.Concat(cases, sortCases(rows), joinCases(rows), groupCases(rows))
 }

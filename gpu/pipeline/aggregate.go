@@ -1,0 +1,288 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"warpflight/cuda"
+	"warpflight/gpu/column"
+	"warpflight/gpu/expr"
+	"warpflight/gpu/types"
+)
+
+// Aggregator is the sink that groups the rows of any number of flows. It keeps
+// only its groups, so a flow's inputs may be released once it has been added. It
+// serves one stream, and is of no use after an error.
+type Aggregator struct {
+	stream  *cuda.Stream
+	keys    keyLayout
+	table   groupTable
+	results []result
+
+	// feeds[0] takes the flows. Each of the others takes, at the end, the
+	// distinct arguments of some measures.
+	feeds []*feed
+	err   error
+}
+
+// Streams reports whether an Aggregator can compute the measure. The others need
+// all of a group's values at once, or take nested ones.
+func Streams(m *expr.Aggregate) bool {
+	switch m.Name {
+	case expr.Median, expr.Quantile, expr.Mode, expr.StringAgg:
+		return false
+	case expr.Count:
+		if !m.Distinct {
+			return true
+		}
+	}
+	return !slices.ContainsFunc(m.Args, isNested)
+}
+
+func isNested(e expr.Expr) bool { return expr.ValueType(e.Type()).IsNested() }
+
+// NewAggregator groups by keys, which are not nested. Nulls are one group, as are
+// all NaNs and both zeros. Without keys there is one group, even of no rows.
+func NewAggregator(s *cuda.Stream, keys []expr.Expr, measures []*expr.Aggregate) (*Aggregator, error) {
+	if slices.Contains(keys, nil) || slices.Contains(measures, nil) {
+		return nil, fmt.Errorf("aggregate: %w: a key or a measure is nil", types.ErrInvalidArgument)
+	}
+	if i := slices.IndexFunc(keys, isNested); i >= 0 {
+		return nil, fmt.Errorf("aggregate: %w: a key of type %s", types.ErrUnsupported, keys[i].Type())
+	}
+	a := &Aggregator{stream: s, keys: newKeyLayout(keys)}
+	a.table = groupTable{stream: s, keys: &a.keys, hotWords: a.keys.words}
+	a.feeds = []*feed{newFeed(a, keys)}
+	for _, m := range measures {
+		if !Streams(m) {
+			return nil, fmt.Errorf("aggregate: %w: %s in a pipeline", types.ErrUnsupported, m)
+		}
+		r, err := a.plan(m)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", m.Name, err)
+		}
+		a.results = append(a.results, r)
+	}
+	if a.table.hotWords == 3 {
+		a.table.hotWords++ // So that a slot lies in one sector of memory.
+	}
+	return a, nil
+}
+
+// plan gives the measure its cells, in the feed that brings its rows.
+func (a *Aggregator) plan(m *expr.Aggregate) (result, error) {
+	args, err := counted(m)
+	if err != nil {
+		return result{}, err
+	}
+	from := a.feeds[0]
+	if m.Distinct || m.Name == expr.ApproxCountDistinct {
+		if from, err = a.distinctFeed(args); err != nil {
+			return result{}, err
+		}
+		args = byValue(from.set.feeds[0].keys)[len(from.keys):]
+	}
+	return from.plan(m, args), nil
+}
+
+// counted returns a measure's arguments, each null on the rows that do not count:
+// those that the filter drops, or where another argument is null.
+func counted(m *expr.Aggregate) (args []expr.Expr, err error) {
+	var conditions []expr.Expr
+	args = slices.Clone(m.Args)
+	// Such a count needs no value, only a condition.
+	conditional := m.Name == expr.Count && !m.Distinct && (len(args) > 1 || m.Filter != nil || slices.ContainsFunc(args, isNested))
+	if conditional || len(args) > 1 {
+		for _, arg := range args {
+			present, err := expr.NewCall("is_not_null", []expr.Expr{arg})
+			if err != nil {
+				return nil, err
+			}
+			conditions = append(conditions, present)
+		}
+	}
+	if conditional {
+		args = []expr.Expr{expr.Bool(true)}
+	}
+	if m.Filter != nil {
+		conditions = append(conditions, m.Filter)
+	}
+	for i := range args {
+		for _, condition := range conditions {
+			if args[i], err = expr.NewCase([]expr.When{{If: condition, Then: args[i]}}, nil); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return args, nil
+}
+
+// distinctFeed returns the feed of the distinct rows of the keys and args.
+func (a *Aggregator) distinctFeed(args []expr.Expr) (*feed, error) {
+	main := a.feeds[0]
+	all := slices.Concat(main.keys, args)
+	for _, f := range a.feeds[1:] {
+		if slices.EqualFunc(f.set.feeds[0].keys, all, func(x, y expr.Expr) bool { return main.identify(x) == main.identify(y) }) {
+			return f, nil
+		}
+	}
+	set, err := NewAggregator(a.stream, all, nil)
+	if err != nil {
+		return nil, err
+	}
+	f := newFeed(a, byValue(all)[:len(main.keys)])
+	f.set, a.feeds = set, append(a.feeds, f)
+	return f, nil
+}
+
+// byValue refers to the columns of an Aggregator's result that hold these keys.
+func byValue(keys []expr.Expr) []expr.Expr {
+	columns := make([]expr.Expr, len(keys))
+	for i, key := range keys {
+		columns[i] = expr.NewColumn(i, types.Field{Type: expr.ValueType(key.Type()), Nullable: key.Nullable()})
+	}
+	return columns
+}
+
+// Add runs the flow and adds its rows to the groups.
+func (a *Aggregator) Add(ctx context.Context, f Flow) error {
+	for _, fd := range a.feeds {
+		switch {
+		case a.err != nil:
+		case fd.set != nil:
+			a.err = fd.set.Add(ctx, f)
+		case len(fd.cells) > 0 || len(a.feeds) == 1: // Any feed brings every group.
+			a.err = fd.add(ctx, f)
+		}
+	}
+	return a.err
+}
+
+// Result returns the keys, with dictionaries as their values, and then the measures
+// of each group, in no set order. A measure that overflows fails where it is used.
+// The flow is good until Release, and no more may be added.
+func (a *Aggregator) Result(ctx context.Context) (Flow, error) {
+	for _, fd := range a.feeds[1:] {
+		var rows Flow
+		if a.err == nil {
+			rows, a.err = fd.set.Result(ctx)
+		}
+		if a.err == nil {
+			a.err = fd.add(ctx, rows)
+		}
+		fd.set.Release()
+	}
+	if a.err == nil && a.keys.words == 0 {
+		a.err = a.table.reserve(1)
+	}
+	if a.err != nil {
+		return Flow{}, a.err
+	}
+	a.err = fmt.Errorf("aggregate: %w: its result has been taken", types.ErrInvalidArgument)
+	return a.groups(), nil
+}
+
+// Release frees the groups. A nil Aggregator is ignored.
+func (a *Aggregator) Release() {
+	if a == nil {
+		return
+	}
+	a.table.release()
+	for _, f := range a.feeds {
+		f.set.Release()
+	}
+}
+
+// Stored returns, borrowed, the stored column that e takes its values from if it is
+// a bare reference to one, and otherwise nil.
+func (f Flow) Stored(e expr.Expr) *column.Column {
+	if f = f.Project(e); f.err != nil {
+		return nil
+	}
+	return f.columns[0].column
+}
+
+// feed is one way for rows to reach the table, and the cells that they update.
+type feed struct {
+	to   *Aggregator
+	set  *Aggregator // Of a feed of distinct arguments: what finds them.
+	keys []expr.Expr
+
+	operands []expr.Expr
+	cells    []*cell
+
+	// The operands are told apart as nodes over stand-ins for the input's columns.
+	graph    *graph
+	standIns []*node
+}
+
+func newFeed(to *Aggregator, keys []expr.Expr) *feed {
+	return &feed{to: to, keys: keys, graph: newGraph()}
+}
+
+// identify returns the same node for equal expressions.
+func (f *feed) identify(e expr.Expr) *node {
+	for _, i := range expr.Columns(e) {
+		for len(f.standIns) <= min(i, maxColumns) {
+			f.standIns = append(f.standIns, f.graph.leaf(nil, types.DataType{}, false))
+		}
+		if i < 0 || i > maxColumns {
+			return new(node) // Adding a flow reports it.
+		}
+	}
+	return f.graph.node(e, f.standIns, map[expr.Expr]*node{})
+}
+
+// maxColumns is more than any table has.
+const maxColumns = 1 << 20
+
+// operand returns the position of e among the operands, which it joins if it is new.
+func (f *feed) operand(e expr.Expr) int {
+	n := f.identify(e)
+	i := slices.IndexFunc(f.operands, func(o expr.Expr) bool { return f.identify(o) == n && o.Nullable() == e.Nullable() })
+	if i < 0 {
+		i, f.operands = len(f.operands), append(f.operands, e)
+	}
+	return i
+}
+
+// add updates the feed's cells with the rows of a flow.
+func (f *feed) add(ctx context.Context, flow Flow) error {
+	if flow = flow.Project(slices.Concat(f.keys, f.operands)...); flow.err != nil || flow.n == 0 {
+		return flow.err
+	}
+	// The table may point to a string, so that must outlast its row.
+	temporary := func(n *node) bool { return n.scratch > 0 }
+	if slices.ContainsFunc(flow.columns[:len(f.keys)], temporary) ||
+		slices.ContainsFunc(f.cells, func(c *cell) bool { return c.record && temporary(flow.columns[len(f.keys)+c.operands[0]]) }) {
+		return flow.Chunks(ctx, f.to.stream, 0, func(t *column.Table, n int) error { return f.addStored(ctx, From(t, n)) })
+	}
+	return f.addStored(ctx, flow)
+}
+
+// cellsPerKernel keeps a kernel's cells in registers, and its compile time short.
+const cellsPerKernel = 16
+
+// addStored is add for a flow whose columns are the keys and then the operands.
+func (f *feed) addStored(ctx context.Context, flow Flow) error {
+	if flow.n == 0 {
+		return nil
+	}
+	f.to.keys.noteNulls(flow.columns)
+	cells := slices.DeleteFunc(slices.Clone(f.cells), func(c *cell) bool {
+		if c.class != nullCountCell {
+			return false
+		}
+		n := flow.columns[len(f.keys)+c.operands[0]]
+		// An operand that no other cell reads may still have to fail.
+		return !n.nullable && (n.column != nil ||
+			slices.ContainsFunc(f.cells, func(d *cell) bool { return d != c && slices.Contains(d.operands, c.operands[0]) }))
+	})
+	for first := 0; first == 0 || first < len(cells); first += cellsPerKernel {
+		if err := f.update(ctx, flow, cells[first:min(first+cellsPerKernel, len(cells))], first == 0); err != nil {
+			return err
+		}
+	}
+	return nil
+}

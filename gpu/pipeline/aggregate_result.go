@@ -1,0 +1,78 @@
+package pipeline
+
+import (
+	"fmt"
+
+	"warpflight/gpu/types"
+)
+
+// result is a column of an aggregation's output, as row code over a slot.
+type result struct {
+	typ      types.DataType
+	nullable bool
+	scratch  int
+	print    code // An fn::Value.
+}
+
+// group is a slot of a finished table, in a program that reads it.
+type group struct {
+	*program
+	table, slot string
+}
+
+// at is the TableSpot of a cell.
+func (g group) at(c *cell) string {
+	return fmt.Sprintf("%s.spot(%s, %d, %d)", g.table, g.slot, c.first, c.rest)
+}
+
+// groupSource reads the slots of a table as a side.
+type groupSource struct {
+	table *groupTable
+	side  *side
+	// member stands for the table among the things that a program has read.
+	member *node
+}
+
+func (src groupSource) open(p *program) group {
+	if p.cells[src.member] == "" {
+		p.cells[src.member] = p.member("groups", src.table.term())
+	}
+	return group{p, p.cells[src.member], p.rowsOf(src.side) + "[j]"}
+}
+
+// print is the stage that drops the empty slots.
+func (src groupSource) print(p *program) {
+	g := src.open(p)
+	fmt.Fprintf(&p.body, "      live[j] &= %s.occupied(%s);\n", g.table, g.slot)
+	p.endDropping()
+}
+
+// groups returns the flow of the table's groups.
+func (a *Aggregator) groups() Flow {
+	src := groupSource{table: &a.table, side: new(side), member: new(node)}
+	f := Flow{n: 1, paths: map[*side]path{src.side: nil}, graph: newGraph()}
+	results := make([]result, len(a.keys.fields))
+	for i := range results {
+		results[i] = a.keys.unpack(i)
+	}
+	if len(results) > 0 {
+		if f.n = 0; a.table.groups > 0 {
+			f.n = a.table.slots()
+			f = f.then(src)
+		}
+	}
+	for _, r := range append(results, a.results...) {
+		n := f.graph.leaf(src.side, r.typ, r.nullable)
+		n.scratch = r.scratch
+		n.read = func(p *program) string {
+			p.headers["group_results.cuh"] = true
+			p.steps += resultSteps
+			return p.line(r.print(src.open(p)))
+		}
+		f = f.with(n)
+	}
+	return f
+}
+
+// resultSteps is about how many ordinary steps a result takes to compile.
+const resultSteps = 8
