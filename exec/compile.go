@@ -9,6 +9,7 @@ import (
 	"warpflight/gpu/expr"
 	"warpflight/gpu/pipeline"
 	"warpflight/gpu/types"
+	"warpflight/gpu/window"
 	"warpflight/plan/ir"
 )
 
@@ -57,6 +58,12 @@ func (c *compiler) compileRelation(rel ir.Rel) (*step, error) {
 		st.produce = func(r *run, out sink) error { return r.fetch(st.inputs[0], rel, out) }
 	case *ir.Sort:
 		st.produce = func(r *run, out sink) error { return r.sort(st.inputs[0], rel, out) }
+	case *ir.Window:
+		w, err := window.New(rel.Partition, rel.Order, rel.Calls)
+		if err != nil {
+			return nil, err
+		}
+		st.produce = func(r *run, out sink) error { return r.window(st.inputs[0], w, out) }
 	case *ir.Compact:
 		st.produce = func(r *run, out sink) error { return r.compact(st.inputs[0], rel, out) }
 	case *ir.Summary:
