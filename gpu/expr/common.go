@@ -53,7 +53,13 @@ func Substitute(e Expr, replace func(*Column) Expr) (Expr, error) {
 	})
 }
 
-// Shift adds by to the position of each column that e reads.
+// Shift adds by to the position of each column that e reads. A negative
+// position, with which a planner marks what is not a column yet, stays.
 func Shift(e Expr, by int) (Expr, error) {
-	return Substitute(e, func(c *Column) Expr { return NewColumn(c.index+by, c.field) })
+	return Substitute(e, func(c *Column) Expr {
+		if c.index < 0 {
+			return c
+		}
+		return NewColumn(c.index+by, c.field)
+	})
 }

@@ -48,19 +48,39 @@ type Join struct {
 	// right row meets the other keys and Residual while its last key or that of
 	// the left row is null.
 	NullAware bool
+
+	// A chain of joins would otherwise list its columns again at every level.
+	shape  joinShape
+	fields []types.Field
+}
+
+// joinShape is all that a join's fields depend on.
+type joinShape struct {
+	left, right Rel
+	kind        JoinKind
+	nullAware   bool
+}
+
+func (r *Join) currentShape() joinShape { return joinShape{r.Left, r.Right, r.Kind, r.NullAware} }
+
+// remember keeps the fields of a join that is being built.
+func (r *Join) remember() *Join {
+	r.fields = slices.Clip(r.Fields())
+	r.shape = r.currentShape()
+	return r
 }
 
 // NewJoin splits a condition over the left and then the right columns into keys
 // and a residual. It may be nil, and may call no whole-column function.
 func NewJoin(left, right Rel, kind JoinKind, condition expr.Expr) (*Join, error) {
-	j := &Join{Left: left, Right: right, Kind: kind}
+	j := (&Join{Left: left, Right: right, Kind: kind}).remember()
 	if condition == nil {
 		return j, nil
 	}
 	if expr.NeedsWholeColumn(condition) {
 		return nil, fmt.Errorf("%w: a whole-column function in the join condition %.200s", types.ErrUnsupported, condition)
 	}
-	condition, err := asCondition(condition)
+	condition, err := AsCondition(condition)
 	if err != nil {
 		return nil, err
 	}
@@ -156,7 +176,7 @@ func (r *Join) WithIn(value, candidate expr.Expr) (*Join, error) {
 	out.LeftKeys, out.RightKeys = append(slices.Clip(r.LeftKeys), value), append(slices.Clip(r.RightKeys), candidate)
 	out.NullsMatch = append(slices.Clip(r.NullsMatch), false)
 	out.NullAware = value.Nullable() || candidate.Nullable()
-	return &out, nil
+	return out.remember(), nil
 }
 
 // Condition returns the keys and the residual as one condition over the left
@@ -204,6 +224,9 @@ func Nullable(fields []types.Field) []types.Field {
 
 // Fields implements Rel.
 func (r *Join) Fields() []types.Field {
+	if r.shape == r.currentShape() {
+		return r.fields
+	}
 	switch r.Kind {
 	case LeftSemi, LeftAnti:
 		return r.Left.Fields()
@@ -229,5 +252,5 @@ func (r *Join) Inputs() []Rel { return []Rel{r.Left, r.Right} }
 func (r *Join) WithInputs(in []Rel) Rel {
 	out := *r
 	out.Left, out.Right = in[0], in[1]
-	return &out
+	return out.remember()
 }

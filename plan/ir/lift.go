@@ -11,7 +11,7 @@ import (
 // NewFilter keeps the rows of input whose condition is true. Whole-column
 // functions in it move to an Extend beneath.
 func NewFilter(input Rel, condition expr.Expr) (Rel, error) {
-	condition, err := asCondition(condition)
+	condition, err := AsCondition(condition)
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +47,8 @@ func NewProject(input Rel, exprs []expr.Expr) (*Project, error) {
 
 var boolean = types.Of(types.Bool8)
 
-func asCondition(e expr.Expr) (expr.Expr, error) {
+// AsCondition returns e as a plain boolean, if it is one of any form.
+func AsCondition(e expr.Expr) (expr.Expr, error) {
 	if t := expr.ValueType(e.Type()); !t.IsBoolean() && t.ID != types.Empty {
 		return nil, fmt.Errorf("%w: the condition is %s, not boolean", types.ErrInvalidType, t)
 	}

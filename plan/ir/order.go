@@ -76,6 +76,15 @@ func NewWindow(input Rel, partition []expr.Expr, order []expr.SortKey, calls []*
 	return Pick(w, append(Positions(len(input.Fields())), Span(len(extend.Output), len(calls))...)), nil
 }
 
+// Numbered adds a column to input that counts the rows of each partition from 1.
+func Numbered(input Rel, partition []expr.Expr, order []expr.SortKey) (Rel, error) {
+	number, err := expr.NewWindow("row_number", nil, expr.Frame{})
+	if err != nil {
+		return nil, err
+	}
+	return NewWindow(input, partition, order, []*expr.Window{number})
+}
+
 // Fields implements Rel.
 func (r *Window) Fields() []types.Field {
 	fields := slices.Clip(r.Input.Fields())
