@@ -160,16 +160,24 @@ func (r *run) masksOfJoined(
 
 // joinWithinLimits is joinKeys, with ErrOverflow also past the engine's own limits.
 func (r *run) joinWithinLimits(keys []*column.Table) (*column.Table, error) {
-	rows, bytes := 0, make([]int64, keys[0].NumCols())
-	for _, t := range keys {
+	if r.exceedLimits(keys) {
+		return nil, types.ErrOverflow
+	}
+	return r.joinKeys(keys)
+}
+
+// exceedLimits reports whether the engine's options forbid joining the parts.
+func (r *run) exceedLimits(parts []*column.Table) bool {
+	rows, bytes := 0, make([]int64, parts[0].NumCols())
+	for _, t := range parts {
 		rows += t.NumRows()
 		for i, c := range t.Columns() {
 			bytes[i] += c.DeviceBytes()
 			tooLarge := rows > r.options.MaxColumnRows || r.options.MaxColumnBytes > 0 && bytes[i] > r.options.MaxColumnBytes
-			if tooLarge && len(keys) > 1 {
-				return nil, types.ErrOverflow
+			if tooLarge && len(parts) > 1 {
+				return true
 			}
 		}
 	}
-	return r.joinKeys(keys)
+	return false
 }

@@ -33,9 +33,9 @@ const defaultMaxColumnRows = 1 << 30
 
 // Options tune an Engine, and never change an answer. The zero value suits a server.
 type Options struct {
-	// MaxColumnRows and MaxColumnBytes bound the column that distinct makes of a
-	// key's chunks; larger inputs are partitioned. Zero means 2^30 rows, and as
-	// many bytes as a column can hold.
+	// MaxColumnRows and MaxColumnBytes bound the column that distinct or sort makes
+	// of chunks; larger inputs are partitioned or merged. Zero means 2^30 rows, and
+	// as many bytes as a column can hold.
 	MaxColumnRows  int
 	MaxColumnBytes int64
 	// Unoptimized runs a plan as it was written.

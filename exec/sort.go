@@ -139,7 +139,7 @@ func (st *sorter) makeRuns() error {
 }
 
 func (st *sorter) joinRun(parts []*column.Table) (*column.Table, error) {
-	if len(parts) > 1 && totalRows(parts) > st.options.MaxColumnRows {
+	if st.exceedLimits(parts) {
 		return nil, types.ErrOverflow
 	}
 	return st.concatenateTables(parts)
