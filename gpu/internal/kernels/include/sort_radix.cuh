@@ -92,14 +92,14 @@ struct RadixPass {
 
     // The last tile is padded with entries that sort after all others.
     W words[N];
-    u32 places[N];
+    u32 places[N];  // At first the place among the warp's entries of the bin, below the bin, which spares a register.
     WF_UNROLL
     for (int j = 0; j < N; j++) words[j] = own + j * WARP < size ? load_once(io.words + first + own + j * WARP) : ~W(0);
     WF_UNROLL
     for (int j = 0; j < N; j++) {
       const u32 bin = digit(words[j]), same = peers(bin), before = popcount(same & low_bits(lane()));
       const u32 earlier = before == 0 ? shared_add(warp_counts + bin, popcount(same)) : 0;
-      places[j] = shuffle(earlier, count_trailing_zeros(same)) + before;
+      places[j] = (bin << 16) + shuffle(earlier, count_trailing_zeros(same)) + before;
     }
     sync_block();
 
@@ -132,7 +132,7 @@ struct RadixPass {
     }
     sync_block();
     WF_UNROLL
-    for (int j = 0; j < N; j++) places[j] += warp_counts[digit(words[j])];
+    for (int j = 0; j < N; j++) places[j] = u16(places[j]) + warp_counts[places[j] >> 16];
     sync_block();
     WF_UNROLL
     for (int j = 0; j < N; j++) shared.sorted.words[places[j]] = words[j];
