@@ -85,6 +85,7 @@ tests)
   run_shards tests "$(shards .)" ./go.test "$@" || status=1
   ;;
 sanitize)
+  export WARPFLIGHT_NO_RECYCLING=1
   for tool in ${TOOLS:-memcheck racecheck}; do
     # Tests run out of memory on purpose, and some never start CUDA.
     run_shards "$tool" "$(shards cuda gpu)" compute-sanitizer --tool "$tool" --error-exitcode 9 --print-limit 10 \

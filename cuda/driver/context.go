@@ -14,6 +14,7 @@ import "C"
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"sync"
 
@@ -57,6 +58,7 @@ type Context struct {
 	device  C.wf_device
 	handle  C.wf_handle
 	staging *staging
+	spare   *recycler
 
 	mu               sync.Mutex
 	streams, modules []C.wf_handle
@@ -75,7 +77,11 @@ func Open(ordinal int) (*Context, error) {
 	if err := check("open the GPU", C.wf_open(C.int(ordinal), &device)); err != nil {
 		return nil, err
 	}
-	c := &Context{device: device, handle: device.context}
+	c := &Context{device: device, handle: device.context, spare: newRecycler(int64(device.memory_bytes) / spareShare)}
+	// compute-sanitizer knows the bounds and the lifetime only of what comes straight from the driver.
+	if os.Getenv("WARPFLIGHT_NO_RECYCLING") == "1" {
+		c.spare.limit = 0
+	}
 	if c.staging, err = c.newStaging(); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
@@ -98,7 +104,7 @@ func (c *Context) Properties() Properties {
 // Close waits for all work and frees the streams, kernels and staging buffers.
 func (c *Context) Close() error {
 	// A lost device fails every call alike, so the first call speaks for the rest.
-	err := check("close the GPU", C.wf_trim(c.handle, c.device.pool))
+	err := check("close the GPU", c.trim())
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, stream := range c.streams {
@@ -115,7 +121,12 @@ func (c *Context) Close() error {
 // reclaimed reports whether a call failed for want of memory and is worth one more try, now that the
 // pool has given back what it held unused.
 func (c *Context) reclaimed(status C.int) bool {
-	return status == statusOutOfMemory && C.wf_trim(c.handle, c.device.pool) == 0
+	return status == statusOutOfMemory && c.trim() == 0
+}
+
+func (c *Context) trim() C.int {
+	c.giveBack(c.spare.empty())
+	return C.wf_trim(c.handle, c.device.pool)
 }
 
 func (c *Context) keep(list *[]C.wf_handle, handle C.wf_handle) {

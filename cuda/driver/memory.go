@@ -14,18 +14,28 @@ import "unsafe"
 
 // Alloc takes memory from the pool, in the stream's order.
 func (c *Context) Alloc(stream uintptr, bytes int64) (uint64, error) {
+	if p := c.spare.take(stream, bytes); p != 0 {
+		return p, nil
+	}
 	var p C.wf_address
 	status := C.wf_device_alloc(c.handle, c.device.pool, C.wf_handle(stream), C.size_t(bytes), &p)
 	if c.reclaimed(status) {
 		status = C.wf_device_alloc(c.handle, c.device.pool, C.wf_handle(stream), C.size_t(bytes), &p)
+	}
+	if status == 0 {
+		c.spare.add(uint64(p), bytes)
 	}
 	return uint64(p), check("allocate", status)
 }
 
 // Free returns memory to the pool, in the stream's order. It can fail only on a lost device, which the
 // next wait reports.
-func (c *Context) Free(stream uintptr, p uint64) {
-	C.wf_device_free(c.handle, C.wf_handle(stream), C.wf_address(p))
+func (c *Context) Free(stream uintptr, p uint64) { c.giveBack(c.spare.put(stream, p)) }
+
+func (c *Context) giveBack(blocks []block) {
+	for _, b := range blocks {
+		C.wf_device_free(c.handle, C.wf_handle(b.stream), C.wf_address(b.address))
+	}
 }
 
 // AllocMapped returns pinned words that both Go and kernels can reach, and their address for kernels.

@@ -28,7 +28,9 @@ func (c *Context) NewStream() (uintptr, error) {
 
 // Sync waits for a stream's work.
 func (c *Context) Sync(stream uintptr) error {
-	return check("wait for the GPU", C.wf_stream_sync(c.handle, C.wf_handle(stream)))
+	return c.spare.during(stream, func() error {
+		return check("wait for the GPU", C.wf_stream_sync(c.handle, C.wf_handle(stream)))
+	})
 }
 
 // Load loads a cubin, and returns its kernel of that name, which lives until the context closes.
