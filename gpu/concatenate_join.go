@@ -33,16 +33,7 @@ type piece struct {
 }
 
 func uploadSlice[T int32 | uint64](s *Stream, values []T) (*cuda.Buffer, error) {
-	bytes := arrow.GetBytes(values)
-	buffer, err := s.Alloc(int64(len(bytes)))
-	if err != nil {
-		return nil, err
-	}
-	if err := s.Upload(buffer.Ptr(), bytes); err != nil {
-		buffer.Release()
-		return nil, err
-	}
-	return buffer, nil
+	return column.UploadBuffer(s, arrow.GetBytes(values))
 }
 
 // describe uploads the pieces, and returns the C++ function object of that name over them.

@@ -49,6 +49,7 @@ func keyShapes() []keyShape {
 		{columns: "struct<p:struct<x:float64>,l:list<list<string>>,d:dictionary<float32>,n:null>", messy: true},
 		{columns: strings.Repeat("int8 float64 string int32 date ", 10)},
 		{columns: "null"},
+		{columns: "dictionary<null> int8", messy: true},
 	}
 	for _, t := range gputest.FixedWidthTypes() {
 		if t.ID != types.Int64 && t.ID != types.Float64 {

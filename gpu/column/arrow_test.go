@@ -149,7 +149,6 @@ func everyForm(t *testing.T) []types.DataType {
 		arrow.FixedSizeListOf(3, required), arrow.ListOf(types.NewNarrowDecimal(4, 5, 1)), arrow.MapOf(text.String, number),
 		&arrow.DictionaryType{IndexType: number, ValueType: types.NewNarrowDecimal(8, 12, 3)},
 		&arrow.DictionaryType{IndexType: number, ValueType: fixed.Boolean},
-		&arrow.DictionaryType{IndexType: number, ValueType: arrow.Null},
 	} {
 		typ, err := types.FromArrow(from)
 		require.NoError(t, err)

@@ -9,6 +9,19 @@ import (
 // stagingBytes is how much is gathered on the host for one copy to the device.
 const stagingBytes = 1 << 20
 
+// UploadBuffer returns a device copy of the bytes, for Parts or a factory.
+func UploadBuffer(s *cuda.Stream, bytes []byte) (*cuda.Buffer, error) {
+	buffer, err := s.Alloc(int64(len(bytes)))
+	if err != nil {
+		return nil, err
+	}
+	if err := s.Upload(buffer.Ptr(), bytes); err != nil {
+		buffer.Release()
+		return nil, err
+	}
+	return buffer, nil
+}
+
 // uploader fills device buffers from front to back, one buffer at a time. Large
 // pieces go straight from where they lie, and small ones share a copy. After an
 // error it does nothing.

@@ -92,7 +92,7 @@ func CompoundTypes() []types.DataType {
 	return append(Types(
 		"string", "binary", "dictionary<string>", "list<int32>", "list<string>", "list<list<float64>>",
 		"struct<>", "struct<a:int16,b:string>", "struct<p:struct<x:float32>,l:list<bool>,n:null>",
-		"list<struct<k:dictionary<string>,v:decimal(30,2)>>",
+		"list<struct<k:dictionary<string>,v:decimal(30,2)>>", "dictionary<null>",
 	), types.DictionaryOf(types.Uint8, types.Of(types.Float64)))
 }
 

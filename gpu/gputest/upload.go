@@ -57,9 +57,8 @@ func (l Layout) Table(t testing.TB, s *cuda.Stream, values ...Values) *column.Ta
 // Buffer returns a device copy of the bytes, which the caller releases.
 func Buffer(t testing.TB, s *cuda.Stream, bytes []byte) *cuda.Buffer {
 	t.Helper()
-	buffer, err := s.Alloc(int64(len(bytes)))
+	buffer, err := column.UploadBuffer(s, bytes)
 	require.NoError(t, err)
-	require.NoError(t, s.Upload(buffer.Ptr(), bytes))
 	return buffer
 }
 

@@ -95,13 +95,5 @@ func upload(s *cuda.Stream, bytes []byte) (*cuda.Buffer, error) {
 	if len(bytes) > column.MaxLen {
 		return nil, fmt.Errorf("%w: %d bytes of literals", types.ErrOverflow, len(bytes))
 	}
-	buffer, err := s.Alloc(int64(len(bytes)))
-	if err != nil {
-		return nil, err
-	}
-	if err := s.Upload(buffer.Ptr(), bytes); err != nil {
-		buffer.Release()
-		return nil, err
-	}
-	return buffer, nil
+	return column.UploadBuffer(s, bytes)
 }

@@ -165,7 +165,7 @@ func TestExtensionBecomesStorageAndMetadata(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	deep := arrow.DataType(arrow.Null)
+	deep := arrow.Null
 	for range types.MaxDepth {
 		deep = arrow.ListOf(deep)
 	}
