@@ -35,7 +35,7 @@ func trueRows(s *Stream, mask *Column) (*rows.Selection, error) {
 	if !mask.Type().IsBoolean() {
 		return nil, fmt.Errorf("%w: the mask is %s, not boolean", ErrInvalidType, mask.Type())
 	}
-	return rows.Where(s, kernels.New("IsTrue", layout.View(mask, layout.Values)), kernels.Knob("mask_batch", narrowBatch), mask.Len())
+	return rows.SelectWords(s, kernels.New("TrueWord", layout.View(mask, layout.Values)), mask.Len())
 }
 
 // DropNulls returns, in order, the rows of t that have no null in the key columns.
@@ -85,6 +85,9 @@ func rowsReaching(s *Stream, n, threshold int, columns []*Column, nans bool) (*r
 	if n == 0 || len(columns) == 0 || threshold <= 0 || threshold > len(columns) {
 		return allOrNone(s, n, len(columns) == 0 || threshold <= 0)
 	}
+	if !nans && threshold == len(columns) {
+		return validInAll(s, columns)
+	}
 	views := make([]kernels.Term, len(columns))
 	for i, c := range columns {
 		if nans {
@@ -101,7 +104,7 @@ func rowsReaching(s *Stream, n, threshold int, columns []*Column, nans bool) (*r
 		}
 		counts = append(counts, count)
 	}
-	return rows.Where(s, kernels.New("AtLeast", layout.Tree("SumOf", counts)).With(threshold), 2*wideBatch, n)
+	return rows.Where(s, kernels.New("AtLeast", layout.Tree("SumOf", counts)).With(threshold), narrowBatch, n)
 }
 
 // NaNsToNulls returns c with a null in place of each NaN. A column that is not of

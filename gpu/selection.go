@@ -4,13 +4,12 @@ import (
 	"context"
 
 	"warpflight/gpu/internal/kernels"
-	"warpflight/gpu/internal/layout"
 	"warpflight/gpu/internal/rows"
 )
 
-// Rows that a lane tests at a time: many when it reads a byte or a bit of each.
+// Rows that a lane tests at a time: more when it reads little of each.
 const (
-	narrowBatch = 16
+	narrowBatch = 8
 	wideBatch   = 4
 )
 
@@ -63,7 +62,11 @@ func gatherTable(s *Stream, src rows.Source, t *Table) (*Table, error) {
 
 // allOrNone selects all of n rows, or none.
 func allOrNone(s *Stream, n int, all bool) (*rows.Selection, error) {
-	return rows.Where(s, kernels.New("IsValid", kernels.New("BlankView", all).With(0)), narrowBatch, n)
+	word := 0
+	if all {
+		word = -1
+	}
+	return rows.SelectWords(s, kernels.New("SameWord").With(word), n)
 }
 
 // validRows selects the rows of c that are not null. It returns nil if that is known to be all.
@@ -71,5 +74,23 @@ func validRows(s *Stream, c *Column) (*rows.Selection, error) {
 	if !mayBeNull(c) {
 		return nil, nil
 	}
-	return rows.Where(s, kernels.New("IsValid", layout.Validity(c)), narrowBatch, c.Len())
+	return validInAll(s, []*Column{c})
+}
+
+// validInAll selects the rows that are null in none of the columns.
+func validInAll(s *Stream, columns []*Column) (*rows.Selection, error) {
+	n := columns[0].Len()
+	var bitmaps []any
+	for _, c := range columns {
+		if c.KnownNullCount() == n {
+			return allOrNone(s, n, false)
+		}
+		if words, bit := c.Validity(); words != 0 {
+			bitmaps = append(bitmaps, words, bit)
+		}
+	}
+	if len(bitmaps) == 0 {
+		return allOrNone(s, n, true)
+	}
+	return rows.SelectWords(s, kernels.New("AllValidWord", len(bitmaps)/2).With(bitmaps...), n)
 }

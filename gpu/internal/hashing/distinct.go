@@ -23,8 +23,8 @@ const prefixPerKey = 8
 // backward, among the rows in only (all, if it is nil). Nulls are equal, and so
 // are NaNs. The bits of other rows, and those past the end, are arbitrary.
 func Earliest(s *cuda.Stream, keys []*column.Column, only *rows.Selection, backward bool) (*cuda.Buffer, error) {
-	search := search{stream: s, columns: keys, key: layout.GroupingKey(keys, layout.MaxKeyWords), rows: keys[0].Len(), backward: backward}
-	return search.among(only, true)
+	key := layout.GroupingKey(keys, layout.MaxKeyWords)
+	return search{stream: s, columns: keys, key: key, rows: keys[0].Len(), backward: backward}.among(only, true)
 }
 
 type search struct {
@@ -104,7 +104,7 @@ func (q search) insertGuessing(in subset, guess estimate) (*cuda.Buffer, error) 
 		late.slots = max(late.slots, tableFor(q.key, min(guess.keys, Tuning.MaxSlots/2)).slots)
 		return q.insert(in, table{}, 0, late)
 	}
-	early := tableFor(q.key, max(guess.keys, Tuning.MinSlots/128)*kernels.Knob("early_slack", 100)/100).searchable(q.stream, q.key.Bytes())
+	early := tableFor(q.key, max(guess.keys, Tuning.MinSlots/128)).searchable(q.stream, q.key.Bytes())
 	early.guessed = true
 	return q.insert(in, early, int(int64(prefix)*int64(q.rows)/int64(in.count)), late)
 }
@@ -128,11 +128,12 @@ func (q search) insert(in subset, early table, prefix int, late table) (*cuda.Bu
 	}
 	base := memory.Ptr()
 	inserter := func(begin, end int, into kernels.Term) kernels.Term {
-		return kernels.New("Inserter", q.key.Term(tableSeed)).With(q.scan(in.only), begin, end, into, base, base+flagAt, reply.Ptr())
+		return kernels.New("Inserter", q.key.Term(tableSeed)).
+			With(q.scan(in.only), begin, end, into, base, base+flagAt, reply.Ptr())
 	}
 	if prefix == 0 {
-		err = kernels.Launch(s, kernels.New("InsertKeys", inserter(0, q.rows, late.at(base+lateAt))), insertShape(q.rows))
-	} else if err = kernels.Launch(s, kernels.New("InsertKeys", inserter(0, prefix, early.at(base+earlyAt))), insertShape(prefix)); err == nil {
+		err = insertKeys(s, inserter(0, q.rows, late.at(base+lateAt)), q.rows)
+	} else if err = insertKeys(s, inserter(0, prefix, early.at(base+earlyAt)), prefix); err == nil {
 		batch := q.key.Batch()
 		job := kernels.New("InsertNewKeys", inserter(prefix, q.rows, late.at(base+lateAt)), early.inShared, batch)
 		err = kernels.Launch(s, job.With(early.at(base+earlyAt)), early.searchShape(kernels.Ceil(q.rows-prefix, batch), q.key.Bytes()))

@@ -29,7 +29,7 @@ func (q search) estimate(in subset) (estimate, error) {
 	}
 	job := kernels.New("SampleKeys", q.key.Term(tableSeed)).
 		With(q.scan(in.only), samples, q.rows/samples, slots, s.Counters(), reply.Ptr())
-	if err := kernels.Launch(s, job, kernels.PerThread(kernels.Ceil(samples, kernels.Knob("sample_rows", 2)))); err != nil {
+	if err := kernels.Launch(s, job, kernels.PerThread(kernels.Ceil(samples, 2))); err != nil {
 		return estimate{}, err
 	}
 	counts, err := reply.Wait()

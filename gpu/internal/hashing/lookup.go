@@ -16,7 +16,7 @@ import (
 func LookUp(s *cuda.Stream, values, keys *column.Column, index types.ID, nullable bool) (*column.Column, error) {
 	built, probe := layout.MatchingKey(keys), layout.MatchingKey(values)
 	slotBytes := built.Bytes() + 4
-	t := tableFor(built, keys.Len()*kernels.Knob("early_slack", 100)/100).searchable(s, slotBytes)
+	t := tableFor(built, keys.Len()).searchable(s, slotBytes)
 	// Copying the table for each block pays only when a block has many rows to look up.
 	t.inShared = t.inShared && values.Len() > Tuning.DirectRows
 	memory, err := rows.Filled(s, t.bytes(), 0)
@@ -32,7 +32,7 @@ func LookUp(s *cuda.Stream, values, keys *column.Column, index types.ID, nullabl
 
 	scan := kernels.New("Scan").With(keys.Len(), false, 0)
 	inserter := kernels.New("Inserter", built.Term(tableSeed)).With(scan, 0, keys.Len(), t.at(memory.Ptr()), 0, 0, 0)
-	if err := kernels.Launch(s, kernels.New("InsertKeys", inserter), insertShape(keys.Len())); err != nil {
+	if err := insertKeys(s, inserter, keys.Len()); err != nil {
 		return nil, err
 	}
 	all := rows.All(s, values.Len())

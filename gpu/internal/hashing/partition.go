@@ -10,15 +10,25 @@ import (
 	"warpflight/gpu/internal/rows"
 )
 
-var (
-	splitTile, splitThreads   = kernels.Knob("split_tile", 4096), kernels.Knob("split_threads", 512)
-	leafCapacity, leafThreads = kernels.Knob("leaf", 2048), kernels.Knob("leaf_threads", 256)
+const (
+	// splitTile is how many entries a block sorts by bin, and leafCapacity how many it resolves.
+	splitTile, leafCapacity = 4096, 2048
 	// The second split takes the bins in this many rounds, which bounds its memory.
-	splitRounds = kernels.Knob("rounds", 6)
+	splitRounds = 6
+	// partitionWords is the widest key that is carried along; a wider one is hashed.
+	partitionWords = 2
 )
 
-// partitionWords is the widest key that is carried along; a wider one is hashed.
-const partitionWords = 2
+// partitionShapes returns the launches that split and resolve. They fill a
+// multiprocessor with threads unless the key needs more registers than that leaves.
+func partitionShapes(key layout.Key) (split, resolve kernels.Shape) {
+	split = kernels.Shape{Threads: 1024, MinBlocks: 2, SharedBytes: splitTile * (key.Bytes() + 6)}
+	resolve = kernels.Shape{Threads: 512, MinBlocks: 4, SharedBytes: leafCapacity * (key.Bytes() + 12)}
+	if !key.IsOneWord() {
+		split.Threads, resolve.MinBlocks = 512, 3
+	}
+	return split, resolve
+}
 
 // bins is the memory of a C++ Bins, but for its counts.
 type bins struct {
@@ -101,11 +111,12 @@ func (q search) splitAndResolve(in subset, verdicts kernels.Term) error {
 	}
 	defer counts.Release()
 
+	splitShape, resolveShape := partitionShapes(key)
 	split := func(entries, out kernels.Term, earlierFanout, fanout, blocks int) error {
 		job := kernels.New("SplitKeys", entries, splitTile).With(out, partitionSeed, earlierFanout, fanout, verdicts)
-		return kernels.Launch(s, job, kernels.Shape{
-			Blocks: blocks, Threads: splitThreads, MinBlocks: kernels.Knob("split_blocks", 2), SharedBytes: splitTile*(key.Bytes()+6) + 8*fanout,
-		})
+		shape := splitShape
+		shape.Blocks, shape.SharedBytes = blocks, shape.SharedBytes+8*fanout
+		return kernels.Launch(s, job, shape)
 	}
 	fromRows := kernels.New("RowEntries", key.Term(partitionSeed)).With(q.scan(in.only))
 	if err := split(fromRows, first.term(counts.Ptr()), 1, fanout, kernels.Ceil(q.rows, splitTile)); err != nil {
@@ -121,10 +132,8 @@ func (q search) splitAndResolve(in subset, verdicts kernels.Term) error {
 		}
 		job := kernels.New("ResolveLeaves", key.Term(partitionSeed), leafCapacity).
 			With(out, counts.Ptr()+cuda.Ptr(4*bin), first.capacity, leavesPerBin, verdicts)
-		shape := kernels.Shape{
-			Blocks: binCount * leavesPerBin, Threads: leafThreads, MinBlocks: kernels.Knob("leaf_blocks", 4), SharedBytes: leafCapacity * (key.Bytes() + 12),
-		}
-		if err := kernels.Launch(s, job, shape); err != nil {
+		resolveShape.Blocks = binCount * leavesPerBin
+		if err := kernels.Launch(s, job, resolveShape); err != nil {
 			return err
 		}
 	}

@@ -42,7 +42,7 @@ func tableFor(key layout.Key, keys int) table {
 func (t table) searchable(s *cuda.Stream, slotBytes int) table {
 	room := min(Tuning.SharedBytes, s.Device().Info().MaxSharedBytes) / slotBytes &^ 15
 	if t.searched, t.inShared = true, t.slots <= room; t.inShared {
-		t.slots = min(t.slots*kernels.Knob("shared_slack", 2), room)
+		t.slots = min(t.slots*4, room)
 	}
 	return t
 }
@@ -63,17 +63,17 @@ func (t table) at(memory cuda.Ptr) kernels.Term {
 
 // searchShape is the launch of a job that searches t, with a thread for each of n items.
 func (t table) searchShape(n, slotBytes int) kernels.Shape {
-	shape := kernels.Shape{Threads: kernels.DefaultThreads, MinBlocks: kernels.Knob("search_blocks", 4), Resident: true}
+	shape := kernels.Shape{Threads: kernels.DefaultThreads, MinBlocks: 4, Resident: true}
 	if t.inShared {
-		shape.Threads, shape.MinBlocks, shape.SharedBytes = sharedThreads, kernels.Knob("shared_blocks", 2), t.slots*slotBytes
+		shape.Threads, shape.MinBlocks, shape.SharedBytes = sharedThreads, 2, t.slots*slotBytes
 	}
 	shape.Blocks = kernels.Ceil(n, shape.Threads)
 	return shape
 }
 
-// insertShape is the launch of InsertKeys for n rows.
-func insertShape(n int) kernels.Shape {
+// insertKeys runs an Inserter of n positions. Its blocks all run at once, so earlier positions tend to go in first.
+func insertKeys(s *cuda.Stream, inserter kernels.Term, n int) error {
 	shape := kernels.PerThread(n)
 	shape.Resident = true
-	return shape
+	return kernels.Launch(s, kernels.New("InsertKeys", inserter), shape)
 }

@@ -1,7 +1,5 @@
 package hashing
 
-import "warpflight/gpu/internal/kernels"
-
 // Thresholds choose among the ways to find distinct rows. No value of them changes a result.
 type Thresholds struct {
 	// DirectRows is the most rows that go straight into a table with room for all of them.
@@ -20,10 +18,10 @@ type Thresholds struct {
 
 // Tuning holds the thresholds in force. Only tests change it, while no operator runs.
 var Tuning = Thresholds{
-	DirectRows:  kernels.Knob("direct_rows", 2<<20),
+	DirectRows:  2 << 20,
 	Samples:     1 << 15,
-	CachedKeys:  kernels.Knob("cached_keys", 2_500_000),
-	SharedBytes: kernels.Knob("shared_kb", 100) << 10,
+	CachedKeys:  2_500_000,
+	SharedBytes: 100 << 10,
 	MinSlots:    1 << 16,
 	MaxSlots:    1 << 23,
 	LeafRows:    leafCapacity * 3 / 4,

@@ -31,7 +31,7 @@ func GroupingKey(columns []*column.Column, maxWords int) Key {
 	var key Key
 	var fields []field
 	total := 0
-	for _, c := range columns {
+	for _, c := range flatten(columns) {
 		bits, isString := valueBits(c, Grouping)
 		view, nullable := describe(c, Grouping)
 		if nullable && bits < 32 {
@@ -52,6 +52,19 @@ func GroupingKey(columns []*column.Column, maxWords int) Key {
 	}
 	key.fields = Tree("KeyPair", placed)
 	return key.holding(total)
+}
+
+// flatten replaces each struct that has fields and no nulls by its fields.
+func flatten(columns []*column.Column) []*column.Column {
+	flat := make([]*column.Column, 0, len(columns))
+	for _, c := range columns {
+		if c.Type().ID == types.Struct && c.KnownNullCount() == 0 && len(c.Children()) > 0 {
+			flat = append(flat, flatten(c.Children())...)
+		} else {
+			flat = append(flat, c)
+		}
+	}
+	return flat
 }
 
 // MatchingKey returns a key for the valid rows of a flat column. Its words agree
@@ -101,25 +114,26 @@ func (k Key) Bytes() int {
 	return 8 * k.count
 }
 
+// IsOneWord reports whether the key is a single word that needs no hashing.
+func (k Key) IsOneWord() bool { return k.count == 1 && !k.digestsOnly }
+
 // Batch returns how many keys a lane should read at a time: enough to keep memory
 // busy, and few enough to stay in registers.
 func (k Key) Batch() int {
 	switch {
 	case k.digestsOnly:
 		return 1
-	case k.count > 2:
+	case k.count > 2 || k.hasStrings:
 		return 2
-	case k.hasStrings:
-		return kernels.Knob("batch_string", 2)
 	default:
-		return kernels.Knob("batch_fixed", 4)
+		return 4
 	}
 }
 
 // RunEdge returns a Test for the rows, of n, that begin a run of equal keys, or
 // end one, or do both.
 func (k Key) RunEdge(begins, ends bool, n int) kernels.Term {
-	return kernels.New("RunEdge", k.Term(0), begins, ends, kernels.Knob("edge_batch", 2)*k.Batch()).With(n)
+	return kernels.New("RunEdge", k.Term(0), begins, ends, 2*k.Batch()).With(n)
 }
 
 // Validity returns a view of nothing but the validity of c.

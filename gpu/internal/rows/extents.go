@@ -106,7 +106,7 @@ func (e *extents) copyStrings(n int, out *column.Parts) error {
 		return e.spread(walk, n, out.Data, "CopyLongStrings", kernels.Ceil(e.total, 16), out.Bytes.Ptr())
 	}
 	shape := e.src.Tiling.Shape()
-	shape.MinBlocks = kernels.Knob("string_blocks", 4)
+	shape.MinBlocks = 4
 	return kernels.Launch(e.stream, kernels.New("CopyShortStrings", walk).With(out.Bytes), shape)
 }
 

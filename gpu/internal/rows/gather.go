@@ -10,12 +10,30 @@ import (
 const (
 	columnsPerLaunch = 16 // The size of Gather::columns.
 	wordsPerColumn   = 6  // The size of GatherColumn.
+
+	// When few of many rows are selected, most lanes would find no row in their
+	// tile, and it pays to list the rows first.
+	manyRows, sparseShare = 1 << 22, 16
 )
 
 // Gather returns new columns that hold the rows of src, of any type. A position
 // without a row is null, and a null string or list comes out empty. Dictionaries
 // share their keys with the input.
 func Gather(s *cuda.Stream, src Source, columns ...*column.Column) ([]*column.Column, error) {
+	if src.selection != nil && src.Tiling.Rows >= manyRows {
+		count, err := src.Len()
+		if err != nil {
+			return nil, err
+		}
+		if count <= src.Tiling.Rows/sparseShare {
+			positions, err := src.selection.Positions(s)
+			if err != nil {
+				return nil, err
+			}
+			defer positions.Release()
+			src = Listed(s, positions, src.Tiling.Rows, true)
+		}
+	}
 	g := gather{stream: s, src: src}
 	defer g.release()
 	// Everything is measured before the first wait, so that there is only one.
@@ -94,7 +112,6 @@ func (g *gather) plan(columns []*column.Column) ([]*output, error) {
 // copyFixed allocates and copies all fixed-width data and all validity.
 func (g *gather) copyFixed() error {
 	words := make([]uint64, 0, columnsPerLaunch*wordsPerColumn)
-	wide := false
 	for i, o := range g.outputs {
 		o.parts.Len = g.rows
 		width := column.DataWidth(o.parts.Type)
@@ -113,28 +130,27 @@ func (g *gather) copyFixed() error {
 			return err
 		}
 		if width > 0 || o.parts.Validity != nil {
-			wide = wide || width == 16
 			words = append(words, uint64(o.in.Data()), uint64(o.parts.Data.Ptr()), uint64(width),
 				uint64(validity), uint64(bit), uint64(o.parts.Validity.Ptr()))
 		}
 		if len(words) == cap(words) || (i == len(g.outputs)-1 && len(words) > 0) {
-			if err := g.launchFixed(words, wide); err != nil {
+			if err := g.launchFixed(words); err != nil {
 				return err
 			}
-			words, wide = words[:0], false
+			words = words[:0]
 		}
 	}
 	return nil
 }
 
-func (g *gather) launchFixed(words []uint64, wide bool) error {
+func (g *gather) launchFixed(words []uint64) error {
 	if g.rows == 0 {
 		return nil
 	}
-	job := kernels.New("Gather", g.src.Term, wide).With(len(words) / wordsPerColumn)
+	job := kernels.New("Gather", g.src.Term).With(len(words) / wordsPerColumn)
 	job.Words = append(job.Words, words[:cap(words)]...)
 	shape := g.src.Tiling.Shape()
-	shape.MinBlocks = kernels.Knob("gather_blocks", 4)
+	shape.MinBlocks = 6
 	return kernels.Launch(g.stream, job, shape)
 }
 

@@ -16,11 +16,20 @@ type Selection struct {
 
 // Select returns those of n rows that pass test, a C++ Test (select.cuh).
 func Select(s *cuda.Stream, test kernels.Term, n int) (*Selection, error) {
+	return selectBy(s, kernels.New("Select", test), n)
+}
+
+// SelectWords is Select for a C++ function object that tests 32 rows at once.
+func SelectWords(s *cuda.Stream, f kernels.Term, n int) (*Selection, error) {
+	return selectBy(s, kernels.New("SelectWords", f), n)
+}
+
+func selectBy(s *cuda.Stream, job kernels.Term, n int) (*Selection, error) {
 	bitmap, err := s.Alloc(column.ValidityBytes(n))
 	if err != nil {
 		return nil, err
 	}
-	return newSelection(s, kernels.New("Select", test).With(bitmap), bitmap, n)
+	return newSelection(s, job, bitmap, n)
 }
 
 // Where is Select for a C++ function object from Row to bool. A lane tests batch rows at a time.
@@ -32,7 +41,8 @@ func Where(s *cuda.Stream, f kernels.Term, batch, n int) (*Selection, error) {
 // over. It keeps only the rows of within, then adds the rows outside
 // plusOutside; either may be nil.
 func FromBitmap(s *cuda.Stream, bitmap *cuda.Buffer, n int, within, plusOutside *Selection) (*Selection, error) {
-	return newSelection(s, kernels.New("CountSelected").With(bitmap, within.Bitmap(), plusOutside.Bitmap()), bitmap, n)
+	combined := kernels.New("CombinedWord").With(bitmap, within.Bitmap(), plusOutside.Bitmap())
+	return newSelection(s, kernels.New("SelectWords", combined), bitmap, n)
 }
 
 // Reached returns those of n rows that src maps a position to.
@@ -50,7 +60,7 @@ func Reached(s *cuda.Stream, src Source, n int) (*Selection, error) {
 
 func newSelection(s *cuda.Stream, job kernels.Term, bitmap *cuda.Buffer, n int) (*Selection, error) {
 	tiling := Tile(s, n)
-	sums, err := sumTiles(s, job.With(tiling.Term()), tiling)
+	sums, err := sumTiles(s, job.With(bitmap, tiling.Term()), tiling)
 	if err != nil {
 		bitmap.Release()
 		return nil, err

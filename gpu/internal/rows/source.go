@@ -109,7 +109,7 @@ func sumTiles(s *cuda.Stream, job kernels.Term, tiling Tiling) (tileSums, error)
 		return tileSums{}, err
 	}
 	if t.reply, err = s.Reply(2); err == nil {
-		err = kernels.Launch(s, job.With(t.term(), s.Counters(), t.reply.Ptr()), kernels.Shape{Blocks: t.groups, MinBlocks: kernels.Knob("sum_blocks", 0)})
+		err = kernels.Launch(s, job.With(t.term(), s.Counters(), t.reply.Ptr()), kernels.Shape{Blocks: t.groups})
 	}
 	if err != nil {
 		t.buffer.Release()

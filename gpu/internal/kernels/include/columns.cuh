@@ -19,6 +19,11 @@ struct Validity {
     const u32 bit = u32(first_bit) + row;
     return load(words + bit / 32) >> (bit % 32) & 1;
   }
+  // The bits of 32 rows, from a multiple of 32.
+  WF_FN u32 valid_word(Row first) const {
+    if constexpr (!Nullable) return ~0u;
+    return funnel_right(load(words + first / 32), load(words + first / 32 + 1), u32(first_bit));
+  }
 };
 
 // Gives Self the rules for nulls, around its members for rows that are valid.

@@ -1,7 +1,7 @@
 // Copies the fixed-width values and the validity of many columns at a source's rows.
 #pragma once
-#include "values.cuh"
 #include "tiles.cuh"
+#include "values.cuh"
 
 namespace wf {
 
@@ -14,10 +14,10 @@ struct GatherColumn {
   u32* out_bits;  // Null if no row can be null.
 };
 
-// Columns are told apart at run time, once a batch, so one kernel serves all types. Wide allows 16-byte values.
-template <class Source, bool Wide>
+// Columns are told apart at run time, once a batch, so one kernel serves all types.
+template <class Source>
 struct Gather {
-  static constexpr int N = LANE_ROWS<Wide ? 4 : 8>;
+  static constexpr int N = LANE_ROWS<4>;
   Source source;
   u64 count;
   GatherColumn columns[16];
@@ -60,7 +60,7 @@ struct Gather {
           copy<u16>(column, batch, present);
         } else if (width == 1) {
           copy<u8>(column, batch, present);
-        } else if (Wide && width == 16) {
+        } else if (width == 16) {
           copy<Bytes16>(column, batch, present);
         }
         if (column.out_bits) copy_validity(column, batch, present);

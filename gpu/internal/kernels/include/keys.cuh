@@ -37,7 +37,9 @@ struct KeyField : View {
   static constexpr u64 FIRST_TAG = 0xC0, SHORT = 0xE0, NULL_STRING = 0xFD, HASHED = 0xFE;
 
   template <class T>
-  static constexpr u64 null_pattern = Bits > 8 * sizeof(T) ? u64(1) << (Bits - 1) : Bits == 32 ? u32(RARE) : RARE;
+  static constexpr u64 null_pattern = Bits > 8 * sizeof(T) ? u64(1) << (Bits - 1)
+                                      : Bits == 32         ? u32(RARE)
+                                                           : RARE;
 
   template <class T, class Words>
   WF_FN static void put(Words& words, bool null, T value) {

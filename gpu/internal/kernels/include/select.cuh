@@ -40,11 +40,11 @@ struct EachRow {
   }
 };
 
-// Counts a bitmap that another kernel wrote, after combining it with up to two more, and clears the bits past the end.
-struct CountSelected {
+// Select for a test that does 32 rows at once: f(first, count) has a bit for each of count rows, and any bits above.
+template <class F>
+struct SelectWords {
+  F f;
   u32* bitmap;
-  const u32* and_with;
-  const u32* or_without;
   Tiling tiling;
   TileSummer summer;
 
@@ -52,17 +52,29 @@ struct CountSelected {
     summer.sum(tiling.tiles(), [&](u32 tile) {
       u32 count = 0;
       for (Row at = tiling.begin(tile) + lane() * 32, end = tiling.end(tile); at < end; at += WARP * 32) {
-        const u32 before = bitmap[at / 32];
-        u32 word = before;
-        if (and_with) word &= load(and_with + at / 32);
-        if (or_without) word |= ~load(or_without + at / 32);
-        word &= low_bits(i32(end - at));
-        if (word != before) bitmap[at / 32] = word;
+        const u32 word = f(at, lesser(end - at, 32u)) & low_bits(i32(end - at));
+        bitmap[at / 32] = word;
         count += popcount(word);
       }
       return warp_add(count);
     });
   }
+};
+
+// A bitmap that another kernel wrote, combined with up to two more.
+struct CombinedWord {
+  const u32* bitmap;
+  const u32* and_with;
+  const u32* or_without;
+  WF_FN u32 operator()(Row first, u32) const {
+    return (bitmap[first / 32] & (and_with ? load(and_with + first / 32) : ~0u)) |
+           (or_without ? ~load(or_without + first / 32) : 0);
+  }
+};
+
+struct SameWord {
+  u64 word;
+  WF_FN u32 operator()(Row, u32) const { return u32(word); }
 };
 
 // Writes a source's input rows in order.
@@ -83,9 +95,10 @@ struct MarkRows {
   WF_FN void run() const {
     for_each_batch<LANE_ROWS<4>>(source, [&](const RowBatch<LANE_ROWS<4>>& batch) {
       u32 seen[LANE_ROWS<4>];
-      // A stale word only repeats an atomic, and a cached one spares the traffic when few rows come often.
+      // Looking first spares the atomics when few rows come often.
       WF_UNROLL
-      for (int j = 0; j < LANE_ROWS<4>; j++) seen[j] = batch.rows[j] == NO_ROW ? ~0u : load_relaxed(bitmap + batch.rows[j] / 32);
+      for (int j = 0; j < LANE_ROWS<4>; j++)
+        seen[j] = batch.rows[j] == NO_ROW ? ~0u : load_relaxed(bitmap + batch.rows[j] / 32);
       WF_UNROLL
       for (int j = 0; j < LANE_ROWS<4>; j++) {
         const u32 bit = 1u << (batch.rows[j] % 32);

@@ -16,8 +16,20 @@ struct Scan {
 
 WF_FN void toggle_bit(u32* bitmap, Row row) { atomic_xor(bitmap + row / 32, 1u << (row % 32)); }
 
+// The whole warp calls it, with different rows. Those in one word share an atomic, as they would otherwise queue on it.
+WF_FN void toggle_bits(u32* bitmap, bool active, Row row) {
+  for (u32 lanes; (lanes = ballot(active)) != 0;) {
+    const int leader = count_trailing_zeros(lanes);
+    const bool together = shuffle(row, leader) / 32 == row / 32 && active;
+    const u32 bits = warp_add(u32(together) << row % 32);
+    if (lane() == leader) atomic_xor(bitmap + row / 32, bits);
+    active &= !together;
+  }
+}
+
 // A slot is taken by setting its claim, the complement of a position. Its words are written afterwards and only cache
-// the key of that row: a reader that finds them incomplete compares the rows, so nothing ever waits. All starts as zero.
+// the key of that row: a reader that finds them incomplete compares the rows, so nothing ever waits. All starts as
+// zero.
 template <class Words>
 struct KeyTable {
   // The slots that one 16-byte load reads.
@@ -28,10 +40,12 @@ struct KeyTable {
   u64 home_mask;  // Rounds down to a bucket, in a table that will be searched.
   u64 max_probes;
 
-  // Returns false if the table is too full. Calls changed(position) whenever a position becomes or stops being the
-  // earliest of its key, possibly in the other order.
-  template <class Same, class Changed>
-  WF_FN bool insert(const Words& words, bool exact, u64 hash, u32 position, Same same, Changed changed) const {
+  enum Outcome { LATER, EARLIEST, FULL };
+
+  // Says whether the position is the earliest of its key so far. If it took that place from another, it calls
+  // displaced(that one), possibly before the other thread has heard that it had the place.
+  template <class Same, class Displaced>
+  WF_FN Outcome insert(const Words& words, bool exact, u64 hash, u32 position, Same same, Displaced displaced) const {
     const u32 mine = ~position;
     u32 slot = multiply_high(u32(hash >> 32), u32(capacity)) & u32(home_mask);
     WF_NO_UNROLL
@@ -43,8 +57,7 @@ struct KeyTable {
         if (claim == 0) {
           WF_UNROLL
           for (int i = 0; i < Words::COUNT; i++) store_relaxed(keys[slot].w + i, words.w[i]);
-          changed(position);
-          return true;
+          return EARLIEST;
         }
       }
       bool differs = false, written = true;
@@ -54,13 +67,11 @@ struct KeyTable {
         written &= seen.w[i] != 0;
       }
       if (differs || !((written && exact) || same(~claim))) continue;
-      if (claim < mine && (claim = atomic_max(claims + slot, mine)) < mine) {
-        changed(~claim);
-        changed(position);
-      }
-      return true;
+      if (claim > mine || (claim = atomic_max(claims + slot, mine)) > mine) return LATER;
+      displaced(~claim);
+      return EARLIEST;
     }
-    return false;
+    return FULL;
   }
 
   WF_FN Words peek(u32 slot) const {
@@ -106,13 +117,15 @@ struct TableReader {
       Bytes16 at[sizeof(Bucket) / 16];
     } chunks;
     WF_UNROLL
-    for (int i = 0; i < int(sizeof(Bucket) / 16); i++) chunks.at[i] = load(reinterpret_cast<const Bytes16*>(keys + slot) + i);
+    for (int i = 0; i < int(sizeof(Bucket) / 16); i++)
+      chunks.at[i] = load(reinterpret_cast<const Bytes16*>(keys + slot) + i);
     return bit_cast<Bucket>(chunks);
   }
 
   // Finds the slot of each wanted key, or ABSENT. confirm(j, position) settles a match of words that are not exact.
   template <class K, int N, class Confirm>
-  WF_FN void find(const K& key, const Words (&words)[N], const bool (&wanted)[N], u32 (&slots)[N], Confirm confirm) const {
+  WF_FN void find(const K& key, const Words (&words)[N], const bool (&wanted)[N], u32 (&slots)[N],
+                  Confirm confirm) const {
     u32 homes[N];
     Bucket seen[N];
     WF_UNROLL
@@ -176,10 +189,11 @@ struct Inserter {
       const u32 their_position = shuffle(position, leader);
       if (their_position < position && theirs == words && (exact || same(their_position))) active = false;
     }
-    const bool full = active && !table.insert(words, exact, hash, position, same, [&](u32 changed) {
-      if (earliest) toggle_bit(earliest, scan.row(changed));
+    const auto outcome = !active ? table.LATER : table.insert(words, exact, hash, position, same, [&](u32 displaced) {
+      if (earliest) toggle_bit(earliest, scan.row(displaced));
     });
-    if (ballot(full) == 0) return true;
+    if (earliest) toggle_bits(earliest, outcome == table.EARLIEST, row);
+    if (ballot(outcome == table.FULL) == 0) return true;
     if (lane() == 0 && atomic_exchange(overflow, u64(1)) == 0) *reply = 1;
     return false;
   }
