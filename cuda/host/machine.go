@@ -9,10 +9,19 @@ package host
 #cgo LDFLAGS: -ldl
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 #include "run.h"
 
-static uintptr_t wf_alloc(size_t bytes) { return (uintptr_t)aligned_alloc(256, (bytes + 255) / 256 * 256); }
+// Without huge pages, the page faults of a new buffer cost more than most kernels that fill it.
+static uintptr_t wf_alloc(size_t bytes) {
+  const size_t huge_page = 2 << 20, alignment = bytes >= 2 * huge_page ? huge_page : 256;
+  void* p;
+  if (posix_memalign(&p, alignment, bytes)) return 0;
+  if (alignment == huge_page) madvise(p, bytes, MADV_HUGEPAGE);
+  return (uintptr_t)p;
+}
+
 static void wf_free(uintptr_t p) { free((void*)p); }
 static void wf_fill(uintptr_t p, int value, size_t bytes) { memset((void*)p, value, bytes); }
 */
