@@ -34,7 +34,7 @@ func (r rig) checkEncode(v values) {
 
 func TestEncode(t *testing.T) {
 	t.Parallel()
-	for _, typ := range keyTypes() {
+	for _, typ := range fewIfShort(keyTypes()) {
 		parallel(t, typ.String(), func(r rig) {
 			for _, n := range r.sizes(5, 0) {
 				r.checkEncode(r.generator(0.2).Column(typ, n))
@@ -73,10 +73,10 @@ func TestIndexTypes(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	ctx, s := r.ctx(), r.s
-	for _, c := range []struct {
+	for _, c := range fewIfShort([]struct {
 		index, wider types.ID
 		keys         int
-	}{{types.Int8, types.Int16, 128}, {types.Int16, types.Int32, 32768}, {types.Int64, types.Int64, 5}} {
+	}{{types.Int8, types.Int16, 128}, {types.Int16, types.Int32, 32768}, {types.Int64, types.Int64, 5}}) {
 		full, oneMore := rowNumbers(c.keys), rowNumbers(c.keys+1)
 		d := r.keep(gpu.Encode(ctx, s, r.upload(full), c.index))
 		r.sameDictionary(rekeyed(int32Type, full.Rows, full.Rows), gputest.Read(t, s, d))

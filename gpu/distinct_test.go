@@ -51,7 +51,7 @@ func keyShapes() []keyShape {
 		{columns: "null"},
 		{columns: "dictionary<null> int8", messy: true},
 	}
-	for _, t := range gputest.FixedWidthTypes() {
+	for _, t := range fewIfShort(gputest.FixedWidthTypes()) {
 		if t.ID != types.Int64 && t.ID != types.Float64 {
 			shapes = append(shapes, keyShape{columns: t.String()})
 		}
@@ -192,6 +192,9 @@ func (k keyShape) distributions() []gputest.Distribution {
 			all = append(all, d)
 		}
 	}
+	if testing.Short() {
+		return []gputest.Distribution{gputest.Pairs}
+	}
 	return all
 }
 
@@ -238,12 +241,16 @@ func TestDistinctOnEveryPath(t *testing.T) {
 			parallel(t, shape.String(), func(r rig) {
 				for _, distribution := range shape.distributions() {
 					n := gputest.Pick(r.rng, slices.Concat(r.sizes(2, 0), largeSizes[:3], []int{9000})...)
-					if distribution == gputest.Pairs && !strings.Contains(shape.columns, "list") {
+					if testing.Short() {
+						n = 4097
+					} else if distribution == gputest.Pairs && !strings.Contains(shape.columns, "list") {
 						n = gputest.Pick(r.rng, largeSizes[2:]...)
 					}
 					k := r.keyed(shape, distribution, n)
 					k.checkDistinct(types.NullsEqual, types.NaNsEqual)
-					k.checkDistinct(gputest.Pick(r.rng, everyNullEquality...), types.NaNsUnequal)
+					if !testing.Short() {
+						k.checkDistinct(gputest.Pick(r.rng, everyNullEquality...), types.NaNsUnequal)
+					}
 				}
 			})
 		}

@@ -147,6 +147,9 @@ func TestOutOfMemory(t *testing.T) {
 }
 
 func TestOutOfMemoryOnEveryPath(t *testing.T) {
+	if testing.Short() {
+		t.Skip("repeats each kernel for every allocation")
+	}
 	eachPreset(t, func(t *testing.T) {
 		r := newRig(t)
 		for _, c := range r.hashingCalls(4500) {

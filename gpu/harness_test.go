@@ -140,6 +140,15 @@ func (r rig) generator(nulls float64) gputest.Generator {
 	}
 }
 
+// fewIfShort keeps the first and the last item in a short run, such as one under
+// compute-sanitizer, where every launch is slow.
+func fewIfShort[T any](items []T) []T {
+	if testing.Short() {
+		return []T{items[0], items[len(items)-1]}
+	}
+	return items
+}
+
 func span(n int) []int {
 	rows := make([]int, n)
 	for i := range rows {
