@@ -72,8 +72,9 @@ func refer(t *Table, positions []int) ([]expr.Expr, error) {
 }
 
 // Grouper is GroupBy over any number of chunks, with keys that are expressions. It
-// holds only the groups, unless a key is nested or pipeline.Streams refuses a
-// measure: then it holds the keys and arguments of all rows, which must fit a table.
+// holds only the groups, unless a key is nested, there are more than 32 keys or
+// pipeline.Streams refuses a measure. Then it holds the keys and arguments of all
+// rows, which must fit a table.
 type Grouper struct {
 	s        *Stream
 	keys     []expr.Expr
@@ -86,13 +87,16 @@ type Grouper struct {
 	whole *wholeGrouping // In place of the sink.
 }
 
+// maxPackedKeys keeps short the compile time of a kernel that has code for each key.
+const maxPackedKeys = 32
+
 // NewGrouper returns a Grouper that has no rows yet. The caller releases it.
 func NewGrouper(s *Stream, keys []expr.Expr, measures []*expr.Aggregate) (g *Grouper, err error) {
 	if slices.Contains(keys, nil) || slices.Contains(measures, nil) {
 		return nil, missing("key or measure")
 	}
 	g = &Grouper{s: s, keys: keys, measures: measures, dictionaries: make([][]*Column, len(keys))}
-	if slices.ContainsFunc(keys, isNested) || slices.Contains(each(measures, pipeline.Streams), false) {
+	if len(keys) > maxPackedKeys || slices.ContainsFunc(keys, isNested) || slices.Contains(each(measures, pipeline.Streams), false) {
 		g.whole, err = newWholeGrouping(s, keys, measures)
 	} else {
 		g.sink, err = pipeline.NewAggregator(s, keys, measures)

@@ -229,12 +229,31 @@ func TestGroupByKeys(t *testing.T) {
 		for _, typ := range []string{"string", "binary", "float32", "float64", "uint64", "uint8", "bool", "null", "decimal128(38,2)", "dictionary<int32>"} {
 			keySets = append(keySets, []string{typ})
 		}
+		keySets = append(keySets, slices.Repeat([]string{"int16"}, 40), []string{"struct<a:int8,s:string>", "dictionary<string>"})
 	}
 	eachGroupTuning(t, func(r rig) {
 		for _, names := range keySets {
 			r.eachDistribution(func(d gputest.Distribution, n, chunks int) {
 				r.checkGroups(r.keyColumns(d, n, names...), chunks, span(len(names)), of("count"))
 			})
+		}
+	})
+}
+
+// Long runs and a few common keys are combined in the warp, in front of shared memory and of the table.
+func TestGroupByClusteredKeys(t *testing.T) {
+	eachGroupTuning(t, func(r rig) {
+		const n = 40_000
+		for _, key := range []func(row int) any{
+			func(row int) any { return row / 100 },
+			func(int) any { return gputest.Pick(r.rng, 5, 5, 5, r.rng.IntN(400)*1000) },
+			func(row int) any { return -row / 3 },
+		} {
+			input := []values{
+				generate(int64Type, n, key), r.random("int64", n, func() any { return r.rng.Int64N(1<<48) - 1<<47 }),
+				generate(gputest.Type("decimal128(38,0)"), n, func(row int) any { return row }),
+			}
+			r.checkGroups(input, gputest.Pick(r.rng, 1, 3), []int{0}, of("sum", 1), of("sum", 2))
 		}
 	})
 }
@@ -340,6 +359,21 @@ func TestGroupByEdgeCases(t *testing.T) {
 
 	// The lowest two values of a lone key have slots of their own.
 	r.checkGroups([]values{gputest.Col(int64Type, math.MinInt64, nil, 0, math.MinInt64+1, math.MinInt64+2, math.MaxInt64, math.MinInt64)}, 2, []int{0}, of("count"))
+}
+
+// Ordered dictionaries sort by the order of their keys, so a grouping must keep it.
+func TestGroupByKeepsDictionaryKeys(t *testing.T) {
+	r := newRig(t).clean()
+	keys := gputest.Col(stringType, "low", "medium", "high")
+	d := r.keep(gpu.MakeDictionaryColumn(r.ctx(), r.s, r.upload(keys), r.upload(gputest.Col(int32Type, 2, 0, 2))))
+	ordered := d.Type()
+	ordered.Ordered = true
+	groups, err := gpu.GroupBy(r.ctx(), r.s, r.tableFrom(r.keep(d.WithType(ordered), nil)), []int{0})
+	require.NoError(t, err)
+	defer groups.Release()
+	require.True(t, groups.Column(0).Type().Identical(ordered))
+	r.same(keys, gputest.Read(t, r.s, groups.Column(0).Children()[0]))
+	require.ElementsMatch(t, []any{"low", "high"}, gputest.Read(t, r.s, groups.Column(0)).Rows)
 }
 
 func TestGroupByComputed(t *testing.T) {

@@ -77,8 +77,11 @@ func (r rig) aggregateVectors() (vectors []aggregateVector, measures []*expr.Agg
 			require.NotNil(r, parts, line)
 			part := func(name string) string { return append([]string{""}, parts...)[1+form.SubexpIndex(name)] }
 			t := vectorType(part("type"))
-			if t.IsFixedPoint() { // Fewer types make fewer kernels.
+			// Where the answer does not depend on the type, fewer types make fewer kernels.
+			if t.IsFixedPoint() {
 				t.Precision = map[bool]int32{true: 38, false: 18}[t.Precision > 18]
+			} else if part("name") == expr.ApproxCountDistinct {
+				t = int64Type
 			}
 			var options []expr.Option
 			if name, value, ok := strings.Cut(part("option"), ":"); ok {

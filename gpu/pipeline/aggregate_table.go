@@ -31,6 +31,7 @@ var GroupTuning = GroupThresholds{SmallRows: 1 << 15, Samples: 1 << 16, SharedBy
 const (
 	asideSlots = 2
 	maxSlots   = column.MaxLen - asideSlots
+	spareSlots = 32 // For the rare keys that a sample misses.
 	wordBytes  = 8
 	// A table of fewer groups is sparser, since lanes that search it in shared memory wait for the slowest.
 	fewGroups = 1 << 10
@@ -88,12 +89,11 @@ func (t *groupTable) keyRange() (lowest, size uint64) {
 
 // hashed is the shape for so many groups with any keys.
 func hashed(groups int) tableShape {
-	return tableShape{capacity: min(2*groups+2*min(groups, fewGroups)+1, maxSlots)}
+	return tableShape{capacity: min(2*groups+2*min(groups, fewGroups)+spareSlots, maxSlots)}
 }
 
 // shapeFor gives each value in the range of the keys its own slot, if they are dense.
 func (t *groupTable) shapeFor(groups int) tableShape {
-	const leastRest = 16
 	lowest, size := t.keyRange()
 	if size == 0 || size > uint64(min(GroupTuning.Spread*groups, maxSlots/2)) {
 		return hashed(groups)
@@ -107,7 +107,7 @@ func (t *groupTable) shapeFor(groups int) tableShape {
 	}
 	below = min(below, lowest-2) // Below are no ordinary keys.
 	span := below + size + min(above, ^t.highest)
-	return tableShape{capacity: int(span + span/16 + leastRest), base: lowest - below, span: span}
+	return tableShape{capacity: int(span + span/16 + spareSlots), base: lowest - below, span: span}
 }
 
 // suits reports whether the table has room for so many groups.

@@ -18,6 +18,7 @@ const (
 	updateThreads = 512
 	sampleRun     = 32 // The adjacent rows of a SpacedRow.
 	recordBytes   = 16
+	fewTaken      = 16
 )
 
 // updater is the kernel that adds the rows of one flow to some cells. It serves for
@@ -98,6 +99,11 @@ func (u *updater) print(f *feed, columns []*node, cells []*cell) (err error) {
 		u.minBlocks = 2
 	}
 
+	// When a launch takes only the rows that were left, most batches have none.
+	stages := p.phases.String()
+	p.phases.Reset()
+	p.phases.WriteString("    if (!fn::warp_has(live)) break;\n" + stages)
+
 	u.at = len(p.words)
 	launch, class, finish := p.member("launch", groupLaunch{}.term(u)), "TotalSink<State>", "    sink.add(live, states);\n"
 	if keys.words > 0 {
@@ -162,8 +168,11 @@ func (u *updater) sample() error {
 		}
 	}
 	fresh, taken := float64(t.groups-before+done.left), float64(done.taken)
+	// A sample that few rows got through says little, so each of its keys stands for many.
 	more := int(fresh * scale)
-	if before <= GroupTuning.Samples {
+	if taken < fewTaken && 2*fresh >= taken {
+		more = int(min(2*(taken+2)*scale, float64(u.n)))
+	} else if before <= GroupTuning.Samples {
 		more = likelyGroups(fresh, taken, taken*scale)
 	}
 	if expected := max(before+more, t.groups); !enlarged {

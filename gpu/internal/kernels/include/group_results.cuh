@@ -61,14 +61,6 @@ WF_FN fn::Checked<T> exact_product(TableSpot at) {
   return ExactTotal{(flags & ProductCell::NEGATIVE) != 0, 0, u128(carried) << 64 | magnitude}.integer<T, WRAP>();
 }
 
-WF_FN f64 square_root(f64 v) {
-#ifdef WF_HOST
-  return __builtin_sqrt(v);
-#else
-  return sqrt(v);
-#endif
-}
-
 // One argument of a variance or covariance.
 struct Variate {
   TableSpot sum, least, greatest;
@@ -100,12 +92,12 @@ WF_FN fn::Checked<T> covariance(fn::Checked<f64> comoment, u64 freedom) {
 template <class T, bool ROOT>
 WF_FN fn::Checked<T> variance(fn::Checked<f64> comoment, u64 freedom) {
   const f64 v = comoment.value < 0 ? 0 : comoment.value / f64(freedom);
-  return {T(ROOT ? square_root(v) : v), comoment.fault};
+  return {T(ROOT ? WF_MATH(sqrt)(v) : v), comoment.fault};
 }
 
 template <class T>
 WF_FN fn::Checked<T> correlation(fn::Checked<f64> xy, fn::Checked<f64> xx, fn::Checked<f64> yy) {
-  const f64 r = xy.value / (square_root(xx.value) * square_root(yy.value));
+  const f64 r = xy.value / (WF_MATH(sqrt)(xx.value) * WF_MATH(sqrt)(yy.value));
   return {T(r > 1 ? 1 : r < -1 ? -1 : r), xy.fault | xx.fault | yy.fault};
 }
 

@@ -18,12 +18,11 @@ WF_FN fn::Value<T> never_null(u32 site, fn::Value<T> v) {
   return fn::require(site, v.valid, fn::known(v.value, v));
 }
 
-// What a launch tells the host. The last two bound the keys of one word that the table did not have.
+// What a launch tells the host: the rows that came to the table, the groups made, the rows left, and the bounds of
+// the new keys of one word, the lower as its complement.
 struct GroupTally
     : GroupState<PlacedCell<CountCell, 0, 0, 0>, PlacedCell<CountCell, 1, 1, 0>, PlacedCell<CountCell, 2, 2, 0>,
-                 PlacedCell<ExtremeCell<true>, 3, 3, 0>, PlacedCell<ExtremeCell<true>, 4, 4, 0>> {
-  static constexpr int TAKEN = 0, MADE = 1, LEFT = 2, HIGHEST = 3, NOT_LOWEST = 4;
-};
+                 PlacedCell<ExtremeCell<true>, 3, 3, 0>, PlacedCell<ExtremeCell<true>, 4, 4, 0>> {};
 
 struct GroupLaunch {
   GroupTable table;
@@ -110,23 +109,22 @@ struct GroupFront {
     sync_block();
   }
 
-  // Returns false if the key is not here.
-  WF_FN bool add(const K& key, const State& state) const {
-    if (key.aside) return false;
-    u32 group = ABSENT, slot = launch.table.home(key);
+  // Returns the key's group, or ABSENT.
+  WF_FN u32 find(const K& key) const {
+    if (key.aside) return ABSENT;
+    u32 slot = launch.table.home(key);
     WF_NO_UNROLL
     for (u32 probes = 0; probes < MAX_PROBES && keys()[slot] != 0; probes++, slot = launch.table.next(slot)) {
       bool agrees = true;
       WF_UNROLL
       for (int i = 0; i < K::WORDS; i++) agrees = agrees && key.agrees(i, keys()[i * capacity() + slot]);
-      if (agrees) {
-        group = groups()[slot];
-        break;
-      }
+      if (agrees) return groups()[slot];
     }
-    if (group == ABSENT) return false;
+    return ABSENT;
+  }
+
+  WF_FN void add(u32 group, const State& state) const {
     state.add_to(spot(group, lane() & ((1u << launch.copy_shift) - 1)));
-    return true;
   }
 
   // The whole block calls it.
@@ -144,11 +142,12 @@ struct GroupFront {
 
 template <class K, class State>
 struct GroupSink {
-  static constexpr u32 NONE = GroupTable::NONE;
+  // A row's target is a slot, IN_FRONT plus a group of the front, or NONE.
+  static constexpr u32 NONE = GroupTable::NONE, IN_FRONT = 1u << 31, ABSENT = GroupFront<K, State>::ABSENT;
   const GroupLaunch& launch;
   u32 taken = 0, made = 0, left = 0;
   u64 highest = 0, not_lowest = 0;
-  u32 last_slot = NONE;
+  u32 last_target = NONE;
   bool full = false;  // The warp has found the table full, and leaves all further rows.
 
   WF_FN explicit GroupSink(const GroupLaunch& launch) : launch(launch) {
@@ -159,18 +158,45 @@ struct GroupSink {
   // The whole warp calls it.
   template <int N>
   WF_FN void add(const RowBatch<N>& batch, const bool (&live)[N], const K (&keys)[N], const State (&states)[N]) {
-    bool missed[N], any = false;
     WF_UNROLL
-    for (int j = 0; j < N; j++) {
-      missed[j] = live[j] && (launch.front_groups == 0 || !front().add(keys[j], states[j]));
-      any |= missed[j];
-    }
-    if (ballot(any) == 0) return;
-    WF_UNROLL
-    for (int j = 0; j < N; j++) add_to_table(batch.position(j), missed[j], keys[j], states[j]);
+    for (int j = 0; j < N; j++) add_row(batch.position(j), live[j], keys[j], states[j]);
   }
 
-  WF_FN void add_to_table(Row position, bool live, const K& key, State state) {
+  WF_FN void add_row(Row position, bool live, const K& key, State state) {
+    const u32 group = live && launch.front_groups != 0 ? front().find(key) : ABSENT;
+    const bool missed = live && group == ABSENT, uses_table = ballot(missed) != 0;
+    u32 target = group == ABSENT ? NONE : IN_FRONT | group;
+    if (uses_table) {
+      const u32 slot = find_slot(position, missed, key);
+      if (missed) target = slot;
+    }
+
+    // Neighbours in one group are the sign of clustered or common keys, whose rows would queue on one address.
+    // Shared memory bears a few of them, and any number if it has enough copies.
+    bool leads = target != NONE;
+    if (WARP > 1 && (uses_table || launch.copy_shift < 3)) {
+      const bool repeats = (shuffle_up(target, 1) == target) & (lane() > 0) & leads;
+      if (launch.is_sample || popcount(ballot(repeats)) >= (uses_table ? 1 : 4)) {
+        const u32 alike = match_any(target), peers = leads ? alike : 1u << lane();
+        state.add_peers(peers);
+        leads = leads && count_trailing_zeros(peers) == lane();
+      }
+    }
+    if (launch.is_sample) {
+      taken += live && (target == NONE || (leads && target != last_target));
+      if (WARP == 1) last_target = target;
+      return;
+    }
+    taken += missed;
+    if (leads && group != ABSENT) {
+      front().add(group, state);
+    } else if (leads) {
+      state.add_to(launch.table, target, launch.loans);
+    }
+  }
+
+  // The whole warp calls it. A live row that gets NONE is left for a larger table.
+  WF_FN u32 find_slot(Row position, bool live, const K& key) {
     bool is_new = false;
     const u32 slot = !live || full ? NONE : launch.table.insert(key, u32(launch.max_probes), [&](int i, u64* word) {
       if (key.is_address(i)) launch.loans.note(word, LENT_KEY);
@@ -187,20 +213,7 @@ struct GroupSink {
       full = true;
       if (lane() == 0 && !launch.is_sample) atomic_or(launch.left + position / 32, failed << position % 32);
     }
-
-    // Two neighbours in one group are the sign of clustered or common keys, whose rows would queue on a slot.
-    const u32 before = shuffle_up(slot, 1);
-    const bool combines = WARP > 1 && (launch.is_sample || ballot(lane() > 0 && slot != NONE && slot == before) != 0);
-    const u32 alike = combines ? match_any(slot) : 0, peers = combines && slot != NONE ? alike : 1u << lane();
-    const bool leads = slot != NONE && count_trailing_zeros(peers) == lane();
-    if (launch.is_sample) {
-      taken += fails || (leads && slot != last_slot);
-      if (WARP == 1) last_slot = slot;
-      return;
-    }
-    taken += live;
-    if (combines) state.add_peers(peers);
-    if (leads) state.add_to(launch.table, slot, launch.loans);
+    return slot;
   }
 
   WF_FN void finish() const {

@@ -205,26 +205,45 @@ struct RepayLoans {
   u64* counters;
   u64* reply;
 
+  struct Loan {
+    u64* word;
+    u64 kind;
+    WF_FN const u64* record() const { return global_pointer<const u64>(*word); }
+    WF_FN u32 text_size() const {
+      return kind == LENT_KEY ? GroupKey<1, 2>::long_size(word[-1]) : kind == LENT_TEXT ? u32(record()[1]) : 0;
+    }
+    WF_FN u64 room() const { return (kind == LENT_KEY ? 0 : 16) + (u64(text_size()) + 15) / 16 * 16; }
+  };
+  WF_FN Loan loan(u32 i) const { return {global_pointer<u64>(list[i] & ~u64(7)), list[i] & 7}; }
+
   WF_FN void run() const {
+    if (!store) return find_places();
     for_each_item(u32(count), [&](u32 i) {
-      const u64 kind = list[i] & 7;
-      u64* const word = global_pointer<u64>(list[i] - kind);
-      const u64* const record = global_pointer<const u64>(*word);
-      const u32 size = kind == LENT_KEY ? GroupKey<1, 2>::long_size(word[-1]) : kind == LENT_TEXT ? u32(record[1]) : 0;
-      if (!store) {
-        places[i] = atomic_add(counters + 1, (kind == LENT_KEY ? 0 : 16) + (u64(size) + 15) / 16 * 16);
-        return;
-      }
+      const Loan lent = loan(i);
+      const u32 size = lent.text_size();
+      const u8* const text = global_pointer<const u8>(lent.kind == LENT_TEXT ? lent.record()[0] : *lent.word);
       Bytes16* to = reinterpret_cast<Bytes16*>(store + places[i]);
-      const u8* const from = global_pointer<const u8>(kind == LENT_TEXT ? record[0] : *word);
-      *word = u64(to);
-      if (kind != LENT_KEY) {
-        *to = {kind == LENT_TEXT ? u64(to + 1) : record[0], record[1]};
+      if (lent.kind != LENT_KEY) {
+        *to = {lent.kind == LENT_TEXT ? u64(to + 1) : lent.record()[0], lent.record()[1]};
         to++;
       }
-      for (u32 at = 0; at < size; at += 16) *to++ = load_bytes(from + at, size - at);
+      for (u32 at = 0; at < size; at += 16) *to++ = load_bytes(text + at, size - at);
+      *lent.word = u64(store + places[i]);
     });
-    if (!store && is_last_block(counters) && thread_index() == 0) *reply = atomic_exchange(counters + 1, u64(0));
+  }
+
+  WF_FN void find_places() const {
+    WF_SHARED(u64, start);
+    u64 mine = 0, total;
+    for_each_item(u32(count), [&](u32 i) {
+      places[i] = mine;
+      mine += loan(i).room();
+    });
+    const u64 before = block_scan(mine, total);
+    if (thread_index() == 0) start = atomic_add(counters + 1, total);
+    sync_block();
+    for_each_item(u32(count), [&](u32 i) { places[i] += start + before; });
+    if (is_last_block(counters) && thread_index() == 0) *reply = atomic_exchange(counters + 1, u64(0));
   }
 };
 
