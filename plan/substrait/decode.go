@@ -3,12 +3,14 @@ package substrait
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/dynamicpb"
 	"google.golang.org/protobuf/types/known/anypb"
 )
 
@@ -17,49 +19,6 @@ const (
 	MaxPlanBytes = 64 << 20
 	MaxDepth     = 4000 // nested messages
 )
-
-// foreignField is a field of an older or newer Substrait that our generated
-// messages lack.
-type foreignField struct {
-	number         protowire.Number
-	name, jsonName string
-	harmless       bool // it cannot change the answer of a plan that we run
-}
-
-// foreignFields lists them by message. The URI fields are harmless because
-// functions resolve by name; the others only serve features that we refuse.
-var foreignFields = map[protoreflect.FullName][]foreignField{
-	"substrait.Plan": {
-		{1, "extension_uris", "extensionUris", true},
-		{10, "execution_behavior", "executionBehavior", true},
-	},
-	"substrait.extensions.SimpleExtensionDeclaration.ExtensionFunction":      uriReference,
-	"substrait.extensions.SimpleExtensionDeclaration.ExtensionType":          uriReference,
-	"substrait.extensions.SimpleExtensionDeclaration.ExtensionTypeVariation": uriReference,
-
-	"substrait.RelCommon":    {{5, "rel_anchor", "relAnchor", true}},
-	"substrait.Rel":          {{23, "top_n", "topN", false}, {24, "lateral_join", "lateralJoin", false}},
-	"substrait.HashJoinRel":  {{11, "residual_expression", "residualExpression", false}},
-	"substrait.MergeJoinRel": {{9, "residual_expression", "residualExpression", false}},
-
-	"substrait.Expression.FieldReference.OuterReference": {{2, "rel_reference", "relReference", false}},
-}
-
-var uriReference = []foreignField{{1, "extension_uri_reference", "extensionUriReference", true}}
-
-// checkForeign returns nil if the field that m lacks may be passed over.
-func checkForeign(m protoreflect.MessageDescriptor, label any, matches func(foreignField) bool) error {
-	for _, field := range foreignFields[m.FullName()] {
-		if !matches(field) {
-			continue
-		}
-		if field.harmless {
-			return nil
-		}
-		return unsupported("%s in a %s", field.name, m.Name())
-	}
-	return invalid("unknown field %v in a %s", label, m.Name())
-}
 
 // Decode reads a plan from protobuf bytes or protobuf JSON. Whatever it does
 // not know (a field, an enum value, an enhancement) is an error.
@@ -72,16 +31,33 @@ func Decode(data []byte) (*pb.Plan, error) {
 }
 
 func unmarshal(data []byte, m proto.Message) error {
-	var err error
 	// A binary plan may well start with a newline and a brace, but never with a brace.
-	if bytes.HasPrefix(data, []byte("{")) || json.Valid(data) {
-		if data, err = adaptJSON(data, m.ProtoReflect().Descriptor()); err != nil {
-			return err
-		}
-		err = protojson.UnmarshalOptions{RecursionLimit: MaxDepth}.Unmarshal(data, m)
-	} else {
-		err = proto.UnmarshalOptions{RecursionLimit: MaxDepth}.Unmarshal(data, m)
+	if !bytes.HasPrefix(data, []byte("{")) && !json.Valid(data) {
+		return unmarshalBinary(data, m)
 	}
+	data, wide, err := adaptJSON(data, m.ProtoReflect().Descriptor())
+	if err != nil {
+		return err
+	}
+	decoder := protojson.UnmarshalOptions{RecursionLimit: MaxDepth}
+	if !wide {
+		return checkDecoded(m, decoder.Unmarshal(data, m))
+	}
+	plan := dynamicpb.NewMessage(widened(m.ProtoReflect().Descriptor()))
+	if err = decoder.Unmarshal(data, plan); err == nil {
+		data, err = proto.Marshal(plan)
+	}
+	if err != nil {
+		return checkDecoded(m, err)
+	}
+	return unmarshalBinary(data, m)
+}
+
+func unmarshalBinary(data []byte, m proto.Message) error {
+	return checkDecoded(m, proto.UnmarshalOptions{RecursionLimit: MaxDepth}.Unmarshal(data, m))
+}
+
+func checkDecoded(m proto.Message, err error) error {
 	if err != nil {
 		return invalid("not a %s: %.300v", m.ProtoReflect().Descriptor().FullName(), err)
 	}
@@ -90,12 +66,19 @@ func unmarshal(data []byte, m proto.Message) error {
 
 // checkMessage refuses whatever m holds that decoding would pass over.
 func checkMessage(m protoreflect.Message) error {
+	var seen []protowire.Number
 	for raw := m.GetUnknown(); len(raw) > 0; {
-		number, _, size := protowire.ConsumeField(raw)
-		if err := checkForeign(m.Descriptor(), number, func(f foreignField) bool { return f.number == number }); err != nil {
+		number, wireType, size := protowire.ConsumeField(raw)
+		field, err := findForeign(m.Descriptor(), number, func(f foreignField) bool { return f.number == number })
+		if err != nil {
 			return err
 		}
-		raw = raw[size:]
+		if !field.encodedAs(wireType) || slices.Contains(seen, number) {
+			return invalid("%s is malformed or repeated in a %s", field.name, m.Descriptor().Name())
+		}
+		if raw = raw[size:]; field.kind != harmless {
+			seen = append(seen, number)
+		}
 	}
 	var err error
 	m.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {

@@ -1,9 +1,6 @@
 package substrait
 
 import (
-	"slices"
-	"strings"
-
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 
 	"warpflight/gpu/expr"
@@ -15,9 +12,19 @@ import (
 type scope struct {
 	*lowerer
 	columns []types.Field
+	anchors []anchor
+	// pending collects the window functions of a project. It is nil elsewhere.
+	pending *[]*ir.Window
 }
 
-func (l *lowerer) scope(input ir.Rel) scope { return scope{l, input.Fields()} }
+// scope returns the scope of input's columns, which go by the anchor of each of commons.
+func (l *lowerer) scope(input ir.Rel, commons ...*pb.RelCommon) scope {
+	s := scope{lowerer: l, columns: input.Fields()}
+	for _, common := range commons {
+		s = s.anchored(common, 0, len(s.columns))
+	}
+	return s
+}
 
 // constant lowers an expression that must come to a literal.
 func (l *lowerer) constant(e *pb.Expression) (*expr.Literal, error) {
@@ -33,6 +40,10 @@ func (l *lowerer) constant(e *pb.Expression) (*expr.Literal, error) {
 }
 
 func (s scope) expression(e *pb.Expression) (out expr.Expr, err error) {
+	defer s.ascend()
+	if err := s.descend(); err != nil {
+		return nil, err
+	}
 	switch x := e.GetRexType().(type) {
 	case *pb.Expression_Literal_:
 		out, err = s.literal(x.Literal)
@@ -50,6 +61,12 @@ func (s scope) expression(e *pb.Expression) (out expr.Expr, err error) {
 		out, err = s.in(x.SingularOrList)
 	case *pb.Expression_Nested_:
 		out, err = s.nested(x.Nested)
+	case *pb.Expression_MultiOrList_:
+		out, err = s.multiIn(x.MultiOrList)
+	case *pb.Expression_WindowFunction_:
+		out, err = s.windowFunction(x.WindowFunction)
+	case *pb.Expression_Subquery_:
+		out, err = s.subquery(x.Subquery)
 	default:
 		return nil, refuse("expression", e, "rex_type")
 	}
@@ -76,6 +93,9 @@ func (s scope) reference(r *pb.Expression_FieldReference) (e expr.Expr, err erro
 	case *pb.Expression_FieldReference_RootReference_, nil:
 		e, err = s.column(segment.GetStructField())
 		segment = segment.GetStructField().GetChild()
+	case *pb.Expression_FieldReference_OuterReference_:
+		e, err = s.outerColumn(root.OuterReference, segment.GetStructField())
+		segment = segment.GetStructField().GetChild()
 	default:
 		return nil, refuse("root", r, "root_type")
 	}
@@ -94,95 +114,19 @@ func (s scope) reference(r *pb.Expression_FieldReference) (e expr.Expr, err erro
 	return e, err
 }
 
-func (s scope) column(f *pb.Expression_ReferenceSegment_StructField) (expr.Expr, error) {
+func columnPosition(f *pb.Expression_ReferenceSegment_StructField, n int) (int, error) {
 	if f == nil {
-		return nil, invalid("a reference to a column starts with a struct_field")
+		return 0, invalid("a reference to a column starts with a struct_field")
 	}
-	i, err := position(f.GetField(), len(s.columns))
+	return position(f.GetField(), n)
+}
+
+func (s scope) column(f *pb.Expression_ReferenceSegment_StructField) (expr.Expr, error) {
+	i, err := columnPosition(f, len(s.columns))
 	if err != nil {
 		return nil, err
 	}
 	return expr.NewColumn(i, s.columns[i]), nil
-}
-
-// call resolves a function by base name and actual argument types. The declared
-// signature and output type are not read: producers get both wrong.
-func (s scope) call(f *pb.Expression_ScalarFunction) (expr.Expr, error) {
-	name, ok := s.functions[f.GetFunctionReference()]
-	if !ok {
-		return nil, invalid("function anchor %d is not declared", f.GetFunctionReference())
-	}
-	function, err := expr.Lookup(name)
-	if err != nil {
-		return nil, err
-	}
-	if name = function.Name; s.quirks.has(extremesSkipNulls) && (name == "least" || name == "greatest") {
-		name += "_skip_null"
-	}
-	args, err := each("args", f.GetArgs(), s.expression) //nolint:staticcheck // The old form of the arguments.
-	if err != nil {
-		return nil, err
-	}
-	if len(f.GetArguments()) > 0 {
-		args = nil
-	}
-	var options []expr.Option
-	for i, argument := range f.GetArguments() {
-		if argument.GetValue() == nil {
-			option, err := s.optionArgument(function, argument, len(options))
-			if err != nil {
-				return nil, atItem("arguments", i, err)
-			}
-			options = append(options, option)
-			continue
-		}
-		arg, err := s.field("value", argument.GetValue())
-		if err != nil {
-			return nil, atItem("arguments", i, err)
-		}
-		args = append(args, arg)
-	}
-	if name == expr.DictionaryEncode && len(args) == 2 {
-		if index, ok := args[1].(*expr.Literal); ok && index.Type().ID == types.String {
-			args, options = args[:1], append(options, expr.Option{Name: function.Options[0].Name, Values: []string{index.Text()}})
-		}
-	}
-	if s.quirks.has(timesAsText) {
-		if err := parseTimes(args); err != nil {
-			return nil, err
-		}
-	}
-	for _, option := range f.GetOptions() {
-		options = append(options, expr.Option{Name: option.GetName(), Values: option.GetPreference()})
-	}
-	return expr.NewCall(name, args, options...)
-}
-
-// parseTimes casts the string literals among args to the type of a timestamp among them.
-func parseTimes(args []expr.Expr) (err error) {
-	time := slices.IndexFunc(args, func(e expr.Expr) bool { return e.Type().IsTimestamp() })
-	for i, arg := range args {
-		if _, ok := arg.(*expr.Literal); ok && time >= 0 && arg.Type().ID == types.String && err == nil {
-			args[i], err = expr.NewCast(arg, args[time].Type(), expr.CastError)
-		}
-	}
-	return err
-}
-
-// optionArgument reads a function's nth enum or type argument as its nth option.
-func (s scope) optionArgument(f *expr.Function, argument *pb.FunctionArgument, n int) (expr.Option, error) {
-	if argument.GetArgType() == nil || n >= len(f.Options) {
-		return expr.Option{}, refuse("argument of "+f.Name, argument, "arg_type")
-	}
-	value := argument.GetEnum()
-	if argument.GetType() != nil {
-		t, err := s.dataType(argument.GetType(), 0)
-		if err != nil {
-			return expr.Option{}, at("type", err)
-		}
-		value = strings.ToUpper(t.String())
-	}
-	return expr.Option{Name: f.Options[n].Name, Values: []string{value}}, nil
 }
 
 func (s scope) cast(c *pb.Expression_Cast) (expr.Expr, error) {
@@ -262,6 +206,34 @@ func (s scope) in(e *pb.Expression_SingularOrList) (expr.Expr, error) {
 		return nil, err
 	}
 	return expr.NewIn(value, options)
+}
+
+// multiIn is an "or" of the options, each an "and" of equalities.
+func (s scope) multiIn(e *pb.Expression_MultiOrList) (expr.Expr, error) {
+	values, err := each("value", e.GetValue(), s.expression)
+	if err != nil {
+		return nil, err
+	}
+	options, err := each("options", e.GetOptions(), func(record *pb.Expression_MultiOrList_Record) (expr.Expr, error) {
+		if len(record.GetFields()) != len(values) {
+			return nil, invalid("%d fields for %d values", len(record.GetFields()), len(values))
+		}
+		equalities, err := each("fields", ir.Positions(len(values)), func(i int) (expr.Expr, error) {
+			field, err := s.expression(record.GetFields()[i])
+			if err != nil {
+				return nil, err
+			}
+			return ir.Equate(values[i], field, false)
+		})
+		if err != nil {
+			return nil, err
+		}
+		return expr.NewCall("and", equalities)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return expr.NewCall("or", options)
 }
 
 // nested lowers a list of literals, which is how some producers write a list literal.

@@ -19,19 +19,21 @@ var renamedEnumValues = map[protoreflect.FullName]map[string]string{
 // adaptJSON returns text that protojson reads strictly: harmless foreign fields
 // and optimisation hints are gone, and renamed enum values are numbers. It
 // overwrites them with spaces, so that protojson's line and column stay true.
-func adaptJSON(text []byte, m protoreflect.MessageDescriptor) ([]byte, error) {
+// It reports too whether there is a foreign field that we read.
+func adaptJSON(text []byte, m protoreflect.MessageDescriptor) (_ []byte, wide bool, _ error) {
 	a := jsonAdapter{in: json.NewDecoder(bytes.NewReader(text)), out: bytes.Clone(text)}
 	a.in.UseNumber()
 	token, err := a.token()
-	if err != nil {
-		return nil, err
+	if err == nil {
+		err = a.message(token, m, 0)
 	}
-	return a.out, a.message(token, m, 0)
+	return a.out, a.wide, err
 }
 
 type jsonAdapter struct {
-	in  *json.Decoder
-	out []byte
+	in   *json.Decoder
+	out  []byte
+	wide bool
 }
 
 // message reads the rest of a message that began with token.
@@ -72,9 +74,12 @@ func (a *jsonAdapter) member(name string, m protoreflect.MessageDescriptor, dept
 		field = m.Fields().ByTextName(name)
 	}
 	if field == nil {
-		matches := func(f foreignField) bool { return name == f.name || name == f.jsonName }
-		if err := checkForeign(m, fmt.Sprintf("%.100q", name), matches); err != nil {
+		foreign, err := findForeign(m, fmt.Sprintf("%.100q", name), func(f foreignField) bool { return name == f.name || name == f.jsonName() })
+		if err != nil {
 			return false, err
+		}
+		if foreign.kind != harmless {
+			a.wide, field = true, widened(m).Fields().ByNumber(foreign.number)
 		}
 	}
 	if field == nil || field.FullName() == "substrait.extensions.AdvancedExtension.optimization" {

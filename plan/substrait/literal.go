@@ -76,6 +76,10 @@ func (l *lowerer) plainLiteral(v *pb.Expression_Literal) (*expr.Literal, error) 
 		return ticks(instant, k.PrecisionTimestampTz.GetPrecision(), big.NewInt(k.PrecisionTimestampTz.GetValue()))
 	case *pb.Expression_Literal_IntervalDayToSecond_:
 		return interval(k.IntervalDayToSecond)
+	case *pb.Expression_Literal_IntervalYearToMonth_:
+		return months(k.IntervalYearToMonth)
+	case *pb.Expression_Literal_IntervalCompound_:
+		return compound(k.IntervalCompound)
 	case *pb.Expression_Literal_Null:
 		if k.Null.GetKind() == nil { // It takes the type that its place needs.
 			return expr.Null(types.DataType{}), nil
@@ -149,6 +153,34 @@ func interval(v *pb.Expression_Literal_IntervalDayToSecond) (*expr.Literal, erro
 	}
 	n := big.NewInt(int64(v.GetDays())*secondsInDay + int64(v.GetSeconds()))
 	return ticks(duration, precision, n.Add(n.Mul(n, powerOfTen(precision)), big.NewInt(fraction)))
+}
+
+func monthCount(v *pb.Expression_Literal_IntervalYearToMonth) int64 {
+	const monthsInYear = 12
+	return int64(v.GetYears())*monthsInYear + int64(v.GetMonths())
+}
+
+func months(v *pb.Expression_Literal_IntervalYearToMonth) (*expr.Literal, error) {
+	return expr.NewInt(types.MonthInterval(), monthCount(v))
+}
+
+// isMixed reports whether v has both months and a duration, which no type of ours holds.
+func isMixed(v *pb.Expression_Literal_IntervalCompound) bool {
+	if monthCount(v.GetIntervalYearToMonth()) == 0 {
+		return false
+	}
+	rest, err := interval(v.GetIntervalDayToSecond())
+	return err != nil || rest.Int().Sign() != 0
+}
+
+func compound(v *pb.Expression_Literal_IntervalCompound) (*expr.Literal, error) {
+	switch {
+	case isMixed(v):
+		return nil, unsupported("an interval of both months and days that is not added to or subtracted from a time")
+	case monthCount(v.GetIntervalYearToMonth()) != 0:
+		return months(v.GetIntervalYearToMonth())
+	}
+	return interval(v.GetIntervalDayToSecond())
 }
 
 // userLiteral reads a value of one of Arrow's types, as pyarrow wraps it.

@@ -8,26 +8,44 @@
 package substrait
 
 import (
+	"cmp"
+	"slices"
+
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 	pbext "github.com/substrait-io/substrait-protobuf/go/substraitpb/extensions"
 
 	"warpflight/gpu/types"
+	"warpflight/plan/decorrelate"
 	"warpflight/plan/ir"
 )
 
-// MaxColumns bounds the sum of the widths of a plan's relations.
-const MaxColumns = 1 << 20
+// The limits of a plan's relations: their number, and the sum of their widths.
+const (
+	MaxRelations = 1 << 14
+	MaxColumns   = 1 << 20
+)
 
 // Tables finds a stored table by name.
 type Tables func(name string) (ir.Table, error)
 
 // lowerer holds what the parts of one plan share.
 type lowerer struct {
+	plan      *pb.Plan
 	tables    Tables
 	quirks    quirks
 	functions map[uint32]string // names by anchor
 	userTypes map[uint32]string
-	columns   int // so far, against MaxColumns
+
+	unnester      decorrelate.Unnester
+	boundaries    []*boundary    // of the subqueries around what is being lowered, outermost first
+	subtrees      map[int]ir.Rel // by ordinal; nil while one is being lowered
+	foreignBodies map[*pb.Rel]namedBody
+
+	// omitsSetIndex leaves out the column that numbers an aggregate's grouping
+	// sets, and guessedSetIndex records that this mattered.
+	omitsSetIndex, guessedSetIndex bool
+
+	relations, columns, depth, foreignBytes int // so far, against the limits
 }
 
 // Lower turns a plan, as protobuf bytes or JSON, into a relation and the schema
@@ -37,30 +55,114 @@ func Lower(data []byte, tables Tables) (ir.Rel, types.Schema, error) {
 	if err != nil {
 		return nil, types.Schema{}, err
 	}
-	l := &lowerer{
-		tables: tables, quirks: quirksOf(plan.GetVersion()),
-		functions: map[uint32]string{}, userTypes: map[uint32]string{},
+	l := newLowerer(plan, tables)
+	rel, schema, err := l.lower()
+	if l.guessedSetIndex && err != nil {
+		// The plan's positions and names may fit only the other reading.
+		other := newLowerer(plan, tables)
+		other.omitsSetIndex = !l.omitsSetIndex
+		if rel, schema, err := other.lower(); err == nil {
+			return rel, schema, nil
+		}
 	}
-	for i, declaration := range plan.GetExtensions() {
+	return rel, schema, err
+}
+
+func newLowerer(plan *pb.Plan, tables Tables) *lowerer {
+	return &lowerer{
+		plan: plan, tables: tables, quirks: quirksOf(plan.GetVersion()), omitsSetIndex: omitsSetIndex(plan.GetVersion()),
+		functions: map[uint32]string{}, userTypes: map[uint32]string{}, subtrees: map[int]ir.Rel{}, foreignBodies: map[*pb.Rel]namedBody{},
+	}
+}
+
+func (l *lowerer) lower() (ir.Rel, types.Schema, error) {
+	for i, declaration := range l.plan.GetExtensions() {
 		if err := l.declare(declaration); err != nil {
 			return nil, types.Schema{}, atItem("extensions", i, err)
 		}
 	}
-	switch n := len(plan.GetRelations()); {
-	case n == 0:
-		return nil, types.Schema{}, invalid("the plan has no relation")
-	case n > 1:
-		return nil, types.Schema{}, unsupported("a plan of %d relations, as for a reference relation", n)
+	result, err := l.resultOrdinal()
+	if err != nil {
+		return nil, types.Schema{}, err
 	}
-	rel, fields, err := l.root(plan.GetRelations()[0])
+	for i := range l.plan.GetRelations() {
+		if i == result {
+			continue
+		}
+		if _, err := l.subtree(int32(i)); err != nil {
+			return nil, types.Schema{}, err
+		}
+	}
+	l.subtrees[result] = nil
+	rel, fields, err := l.root(l.plan.GetRelations()[result])
 	if err == nil && len(fields) == 0 {
 		err = invalid("the result has no columns")
 	}
 	if err == nil {
 		err = ir.CheckLimits(rel)
 	}
-	return rel, types.Schema{Fields: fields}, atItem("relations", 0, err)
+	return rel, types.Schema{Fields: fields}, atItem("relations", result, err)
 }
+
+// resultOrdinal finds the plan's root, or with none its last relation.
+func (l *lowerer) resultOrdinal() (int, error) {
+	relations := l.plan.GetRelations()
+	isRoot := func(r *pb.PlanRel) bool { return r.GetRoot() != nil }
+	switch i := slices.IndexFunc(relations, isRoot); {
+	case len(relations) == 0:
+		return 0, invalid("the plan has no relation")
+	case i < 0:
+		return len(relations) - 1, nil
+	case slices.ContainsFunc(relations[i+1:], isRoot):
+		return 0, unsupported("a plan with several roots")
+	default:
+		return i, nil
+	}
+}
+
+func relationOf(top *pb.PlanRel) *pb.Rel { return cmp.Or(top.GetRoot().GetInput(), top.GetRel()) }
+
+// subtree lowers one of the plan's relations, once. It can read no outer column.
+func (l *lowerer) subtree(ordinal int32) (ir.Rel, error) {
+	i := int(ordinal)
+	if i < 0 || i >= len(l.plan.GetRelations()) {
+		return nil, invalid("a reference to relation %d of %d", i, len(l.plan.GetRelations()))
+	}
+	if rel, started := l.subtrees[i]; rel != nil {
+		return rel, nil
+	} else if started || l.plan.GetRelations()[i].GetRoot() != nil {
+		return nil, invalid("a reference to relation %d, which is the root or holds the reference", i)
+	}
+	around := l.boundaries
+	l.subtrees[i], l.boundaries = nil, nil
+	rel, err := l.relation(l.plan.GetRelations()[i].GetRel())
+	if l.boundaries = around; err != nil {
+		return nil, atItem("relations", i, at("rel", err))
+	}
+	l.subtrees[i] = rel
+	return rel, nil
+}
+
+// count charges a relation of some width to the limits.
+func (l *lowerer) count(columns int) error {
+	if l.relations++; l.relations > MaxRelations {
+		return invalid("the plan has more than %d relations", MaxRelations)
+	}
+	if l.columns += columns; l.columns > MaxColumns {
+		return invalid("the plan's relations have more than %d columns in all", MaxColumns)
+	}
+	return nil
+}
+
+// descend and ascend bound the depth that references and foreign fields add to that of the messages.
+func (l *lowerer) descend() error {
+	if l.depth++; l.depth > MaxDepth {
+		return invalid("the plan nests deeper than %d messages", MaxDepth)
+	}
+	return nil
+}
+
+func (l *lowerer) ascend() { l.depth-- }
 
 func (l *lowerer) declare(d *pbext.SimpleExtensionDeclaration) error {
 	add := func(names map[uint32]string, anchor uint32, name string) error {
@@ -81,6 +183,13 @@ func (l *lowerer) declare(d *pbext.SimpleExtensionDeclaration) error {
 
 func (l *lowerer) root(top *pb.PlanRel) (ir.Rel, []types.Field, error) {
 	root := top.GetRoot()
+	if r := relationOf(top); r.GetWrite() != nil && len(r.ProtoReflect().GetUnknown()) == 0 {
+		rel, err := l.write(r.GetWrite(), root.GetNames())
+		if err != nil {
+			return nil, nil, at("write", err)
+		}
+		return rel, rel.Fields(), nil
+	}
 	if root == nil {
 		rel, err := l.relation(top.GetRel())
 		if err != nil {

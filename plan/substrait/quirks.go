@@ -2,14 +2,18 @@ package substrait
 
 import (
 	"math"
+	"slices"
 	"strings"
 
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
+
+	"warpflight/gpu/expr"
+	"warpflight/gpu/types"
 )
 
 // quirks are the ways in which a plan means something other than today's
 // specification says.
-type quirks uint8
+type quirks uint16
 
 const (
 	// A project without an emit returns only its expressions.
@@ -23,6 +27,18 @@ const (
 	extremesSkipNulls
 	// A string literal beside a date or a timestamp stands for one.
 	timesAsText
+	// The mark of a join is false where the specification makes it null.
+	marksNeverNull
+	// A key that is in several grouping sets may be listed for each.
+	repeatsGroupingKeys
+	// A write that asks for its modified records expects their number.
+	writesCountRows
+	// concat passes over nulls.
+	concatSkipsNulls
+	// A substring that starts below 1 starts left of the string.
+	substringsStartLeft
+	// regexp_replace replaces only the first match.
+	replacesFirstMatch
 )
 
 // knownQuirks is the one place that knows producers. A row holds for plans of
@@ -34,10 +50,13 @@ var knownQuirks = []struct {
 }{
 	{"", 62, absentCountIsZero},
 	{"duckdb", 53, projectReplaces},
-	{"duckdb", math.MaxUint32, extremesSkipNulls},
+	{"duckdb", math.MaxUint32, extremesSkipNulls | concatSkipsNulls | replacesFirstMatch},
 	{"ibis", math.MaxUint32, timesAsText},
 	{"datafusion", 51, projectReplaces},
-	{"datafusion", math.MaxUint32, arrowVariations | extremesSkipNulls},
+	{"datafusion", math.MaxUint32, arrowVariations | extremesSkipNulls | marksNeverNull | repeatsGroupingKeys},
+	{"datafusion", math.MaxUint32, concatSkipsNulls | substringsStartLeft | replacesFirstMatch},
+	{"isthmus", math.MaxUint32, writesCountRows | substringsStartLeft},
+	{"substrait-java", math.MaxUint32, writesCountRows},
 }
 
 // quirksOf takes a plan without a version for a current one.
@@ -54,3 +73,50 @@ func quirksOf(version *pb.Version) (all quirks) {
 }
 
 func (q quirks) has(quirk quirks) bool { return q&quirk != 0 }
+
+// omitsSetIndex reports whether an aggregate with several grouping sets and no
+// emit is first read without the column that numbers them. Isthmus and
+// substrait-python, which omit it, may not name themselves.
+func omitsSetIndex(version *pb.Version) bool {
+	producer := strings.ToLower(version.GetProducer())
+	return producer == "" || slices.ContainsFunc([]string{"isthmus", "substrait-", "datafusion"}, func(name string) bool {
+		return strings.HasPrefix(producer, name)
+	})
+}
+
+// adapt makes a scalar call mean what its producer meant, and returns the name of the function.
+func (q quirks) adapt(c *callParts) (string, error) {
+	byDefault := func(option, value string) {
+		if !slices.ContainsFunc(c.options, func(o expr.Option) bool { return strings.EqualFold(o.Name, option) }) {
+			c.options = append(c.options, expr.Option{Name: option, Values: []string{value}})
+		}
+	}
+	name := c.function.Name
+	switch {
+	case q.has(extremesSkipNulls) && (name == "least" || name == "greatest"):
+		name += "_skip_null"
+	case q.has(concatSkipsNulls) && c.declared == "concat":
+		byDefault("null_handling", "IGNORE_NULLS")
+	case q.has(substringsStartLeft) && name == "substring":
+		byDefault("negative_start", "LEFT_OF_BEGINNING")
+	case q.has(replacesFirstMatch) && c.declared == "regexp_replace" && len(c.args) == 3:
+		noFlags, err := expr.NewString("")
+		c.args = append(c.args, noFlags)
+		return name, err
+	}
+	if q.has(timesAsText) {
+		return name, parseTimes(c.args)
+	}
+	return name, nil
+}
+
+// parseTimes casts the string literals among args to the type of a timestamp among them.
+func parseTimes(args []expr.Expr) (err error) {
+	time := slices.IndexFunc(args, func(e expr.Expr) bool { return e.Type().IsTimestamp() })
+	for i, arg := range args {
+		if _, ok := arg.(*expr.Literal); ok && time >= 0 && arg.Type().ID == types.String && err == nil {
+			args[i], err = expr.NewCast(arg, args[time].Type(), expr.CastError)
+		}
+	}
+	return err
+}

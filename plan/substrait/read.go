@@ -30,13 +30,17 @@ func (l *lowerer) read(r *pb.ReadRel) (ir.Rel, error) {
 	if err != nil {
 		return nil, at(chosen(r, "read_type"), err)
 	}
+	anchor := withoutEmit(r.GetCommon())
+	if r.GetProjection() != nil {
+		anchor = nil // It stands for other columns than the filters read.
+	}
 	if filter := r.GetFilter(); filter != nil {
-		if rel, err = l.where(rel, filter); err != nil {
+		if rel, err = l.where(rel, filter, anchor); err != nil {
 			return nil, at("filter", err)
 		}
 	}
 	if filter := r.GetBestEffortFilter(); filter != nil {
-		if rel, err = l.where(rel, filter); err != nil {
+		if rel, err = l.where(rel, filter, anchor); err != nil {
 			return nil, at("best_effort_filter", err)
 		}
 	}
@@ -76,11 +80,18 @@ func (l *lowerer) baseSchema(schema *pb.NamedStruct) (declaration, error) {
 	return d, err
 }
 
-func (l *lowerer) namedTable(t *pb.ReadRel_NamedTable, d declaration) (ir.Rel, error) {
-	if len(t.GetNames()) == 0 {
-		return nil, invalid("a table needs a name")
+func tableName(parts []string) (string, error) {
+	if len(parts) == 0 {
+		return "", invalid("a table needs a name")
 	}
-	name := strings.Join(t.GetNames(), ".")
+	return strings.Join(parts, "."), nil
+}
+
+func (l *lowerer) namedTable(t *pb.ReadRel_NamedTable, d declaration) (ir.Rel, error) {
+	name, err := tableName(t.GetNames())
+	if err != nil {
+		return nil, err
+	}
 	table, err := l.tables(name)
 	if err != nil {
 		return nil, err

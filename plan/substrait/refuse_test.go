@@ -29,17 +29,12 @@ func TestRefusals(t *testing.T) {
 		kind error
 		text string
 	}{
-		{Plan(table.Over("sort", `"sorts":[]`).Fetch(0, 1), three...), types.ErrUnsupported, "sort relation, at relations[0].root.input.fetch.input"},
-		{Plan(`{"join":{"type":"JOIN_TYPE_SEMI"}}`), types.ErrUnsupported, "join relation"},
-		{Plan(table.Over("topN", `"count":1`), three...), types.ErrUnsupported, "top_n"},
-		{Plan(table.Over("aggregate", `"measures":[{}]`)), types.ErrUnsupported, "measures"},
-		{Plan(table.Over("aggregate", `"groupings":[{},{}]`)), types.ErrUnsupported, "2 grouping sets"},
+		{Plan(table.Over("expand", `"fields":[]`).Fetch(0, 1), three...), types.ErrUnsupported, "expand relation, at relations[0].root.input.fetch.input"},
 		{Plan(`{"read":{"localFiles":{}}}`), types.ErrUnsupported, "local_files"},
 		{Plan(table.Extension("Shuffle"), three...), types.ErrUnsupported, "warpflight.Shuffle"},
 		{Plan(table.With(`"advancedExtension":{"enhancement":{"@type":"x/warpflight.DropNans"}}`), three...), types.ErrUnsupported, "enhancement"},
-		{computing(`{"subquery":{}}`), types.ErrUnsupported, "subquery expression, at relations[0].root.input.project.expressions[0]"},
+		{computing(`{"lambda":{}}`), types.ErrUnsupported, "lambda expression, at relations[0].root.input.project.expressions[0]"},
 		{computing(Call("frobnicate", Col(0))), types.ErrUnsupported, "frobnicate"},
-		{computing(Literal("intervalYearToMonth", "{}")), types.ErrUnsupported, "interval_year_to_month"},
 		{computing(`{"literal":{"i32":1,"typeVariationReference":1}}`), types.ErrUnsupported, "variation 1"},
 		{computing(Call("add", Col(0), Col(0)).Enum("A").Enum("B").Enum("C").Enum("D")), types.ErrUnsupported, "add"},
 		{Plan(rich.Declare("l y x", listOfPairs), three...), types.ErrUnsupported, `column "l"`},
@@ -93,7 +88,8 @@ func TestBinaryRefusals(t *testing.T) {
 		return protowire.AppendBytes(protowire.AppendTag(nil, number, protowire.BytesType), nil)
 	}
 	require.ErrorContains(t, lower(func(r *pb.Rel) { r.GetRead().ProtoReflect().SetUnknown(field(99)) }), "unknown field 99 in a ReadRel")
-	require.ErrorIs(t, lower(func(r *pb.Rel) { r.ProtoReflect().SetUnknown(field(23)) }), types.ErrUnsupported)
+	require.ErrorContains(t, lower(func(r *pb.Rel) { r.ProtoReflect().SetUnknown(field(23)) }), "a relation of 2 kinds")
+	require.ErrorContains(t, lower(func(r *pb.Rel) { r.ProtoReflect().SetUnknown(append(field(23), field(23)...)) }), "top_n is malformed or repeated")
 	require.ErrorIs(t, lower(func(r *pb.Rel) {
 		for range substrait.MaxDepth {
 			r.RelType = &pb.Rel_Fetch{Fetch: &pb.FetchRel{Input: &pb.Rel{RelType: r.GetRelType()}}}

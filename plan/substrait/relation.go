@@ -2,49 +2,132 @@ package substrait
 
 import (
 	"fmt"
-	"slices"
 
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
+	"google.golang.org/protobuf/proto"
 
-	"warpflight/gpu/expr"
 	"warpflight/gpu/types"
 	"warpflight/plan/ir"
 )
 
 // relation lowers r with its emit.
 func (l *lowerer) relation(r *pb.Rel) (ir.Rel, error) {
-	var (
-		rel    ir.Rel
-		common *pb.RelCommon
-		err    error
-	)
-	switch r := r.GetRelType().(type) {
-	case *pb.Rel_Read:
-		common = r.Read.GetCommon()
-		rel, err = l.read(r.Read)
-	case *pb.Rel_Filter:
-		common = r.Filter.GetCommon()
-		rel, err = over(l, r.Filter, l.filter)
-	case *pb.Rel_Project:
-		common = r.Project.GetCommon()
-		rel, err = over(l, r.Project, l.project)
-	case *pb.Rel_Fetch:
-		common = r.Fetch.GetCommon()
-		rel, err = over(l, r.Fetch, l.fetch)
-	case *pb.Rel_Aggregate:
-		common = r.Aggregate.GetCommon()
-		rel, err = over(l, r.Aggregate, l.aggregate)
-	case *pb.Rel_ExtensionSingle:
-		common = r.ExtensionSingle.GetCommon()
-		rel, err = over(l, r.ExtensionSingle, tableOperator)
+	defer l.ascend()
+	if err := l.descend(); err != nil {
+		return nil, err
 	}
+	name, body, err := l.body(r)
+	if err != nil {
+		return nil, err
+	}
+	rel, err := l.direct(name, body)
 	if rel == nil && err == nil {
-		return nil, refuse("relation", r, "rel_type")
+		return nil, unsupported("%s relation", name)
 	}
 	if err == nil {
-		rel, err = l.emit(rel, common.GetEmit())
+		rel, err = l.emit(rel, commonIn(body).GetEmit())
 	}
-	return rel, at(chosen(r, "rel_type"), err)
+	return rel, at(name, err)
+}
+
+// body returns the message that r holds, and the name of its field.
+func (l *lowerer) body(r *pb.Rel) (string, proto.Message, error) {
+	if known, ok := l.foreignBodies[r]; ok {
+		return known.name, known.body, nil
+	}
+	var found []namedBody
+	m := r.ProtoReflect()
+	if field := m.WhichOneof(m.Descriptor().Oneofs().ByName("rel_type")); field != nil {
+		found = append(found, namedBody{string(field.Name()), m.Get(field).Message().Interface()})
+	}
+	if len(m.GetUnknown()) > 0 {
+		for f, body := range map[foreignField]proto.Message{topN: new(pb.SortRel), lateralJoin: new(pb.JoinRel)} {
+			if ok, err := l.foreign(r, f, body); err != nil {
+				return "", nil, err
+			} else if ok {
+				found = append(found, namedBody{f.name, body})
+			}
+		}
+	}
+	if len(found) == 0 {
+		return "", nil, invalid("missing relation")
+	}
+	if len(found) > 1 {
+		return "", nil, invalid("a relation of %d kinds", len(found))
+	}
+	if r.GetRelType() == nil {
+		l.foreignBodies[r] = found[0]
+	}
+	return found[0].name, found[0].body, nil
+}
+
+type namedBody struct {
+	name string
+	body proto.Message
+}
+
+// direct lowers a relation without its emit. It returns nil for one that we do not run.
+func (l *lowerer) direct(name string, body proto.Message) (rel ir.Rel, _ error) {
+	switch r := body.(type) {
+	case *pb.ReadRel:
+		return l.read(r)
+	case *pb.FilterRel:
+		return over(l, r, scope.filter)
+	case *pb.ProjectRel:
+		return over(l, r, scope.project)
+	case *pb.FetchRel:
+		return over(l, r, scope.fetch)
+	case *pb.AggregateRel:
+		return over(l, r, scope.aggregate)
+	case *pb.SortRel:
+		if name == topN.name {
+			return over(l, r, scope.topN)
+		}
+		return over(l, r, scope.sort)
+	case *pb.ConsistentPartitionWindowRel:
+		return over(l, r, scope.windowRelation)
+	case *pb.ExtensionSingleRel:
+		return over(l, r, func(_ scope, input ir.Rel, r *pb.ExtensionSingleRel) (ir.Rel, error) { return tableOperator(input, r) })
+	case *pb.JoinRel:
+		return l.logicalJoin(r, name == lateralJoin.name)
+	case *pb.CrossRel:
+		return l.join(joinParts{sides: r, kind: pb.JoinRel_JOIN_TYPE_INNER.String()})
+	case *pb.NestedLoopJoinRel:
+		return l.join(joinParts{sides: r, kind: r.GetType().String(), condition: r.GetExpression()})
+	case *pb.HashJoinRel:
+		return l.keyedJoin(r, r.GetType().String(), hashResidual)
+	case *pb.MergeJoinRel:
+		return l.keyedJoin(r, r.GetType().String(), mergeResidual)
+	case *pb.SetRel:
+		return l.set(r)
+	case *pb.ReferenceRel:
+		return l.subtree(r.GetSubtreeOrdinal())
+	case *pb.ExchangeRel:
+		if r.GetBroadcast() == nil && r.GetMultiTarget() == nil { // The others move rows, and there is one place for them.
+			return l.input(r)
+		}
+	case *pb.WriteRel:
+		return nil, unsupported("a write that is not the root")
+	}
+	return rel, nil
+}
+
+type hasCommon interface{ GetCommon() *pb.RelCommon }
+
+func commonIn(body proto.Message) *pb.RelCommon {
+	if r, ok := body.(hasCommon); ok {
+		return r.GetCommon()
+	}
+	return nil
+}
+
+// commonOf returns the common part of r, or of what r refers to. r has been lowered.
+func (l *lowerer) commonOf(r *pb.Rel) *pb.RelCommon {
+	for r.GetReference() != nil {
+		r = relationOf(l.plan.GetRelations()[r.GetReference().GetSubtreeOrdinal()])
+	}
+	_, body, _ := l.body(r)
+	return commonIn(body)
 }
 
 type hasInput interface{ GetInput() *pb.Rel }
@@ -55,20 +138,17 @@ func (l *lowerer) input(r hasInput) (ir.Rel, error) {
 }
 
 // over lowers the one input of r, and then r over it.
-func over[R hasInput](l *lowerer, r R, lower func(ir.Rel, R) (ir.Rel, error)) (ir.Rel, error) {
+func over[R hasInput](l *lowerer, r R, lower func(scope, ir.Rel, R) (ir.Rel, error)) (ir.Rel, error) {
 	input, err := l.input(r)
 	if err != nil {
 		return nil, err
 	}
-	return lower(input, r)
+	return lower(l.scope(input, l.commonOf(r.GetInput())), input, r)
 }
 
 func (l *lowerer) emit(rel ir.Rel, emit *pb.RelCommon_Emit) (ir.Rel, error) {
-	if l.columns += len(rel.Fields()) + len(emit.GetOutputMapping()); l.columns > MaxColumns {
-		return nil, invalid("the plan's relations have more than %d columns in all", MaxColumns)
-	}
-	if emit == nil {
-		return rel, nil
+	if err := l.count(len(rel.Fields()) + len(emit.GetOutputMapping())); err != nil || emit == nil {
+		return rel, err
 	}
 	columns, err := positions("common.emit.output_mapping", emit.GetOutputMapping(), len(rel.Fields()))
 	if err != nil {
@@ -89,105 +169,45 @@ func positions[T int32 | uint32](field string, list []T, n int) ([]int, error) {
 	return each(field, list, func(p T) (int, error) { return position(p, n) })
 }
 
-func (l *lowerer) filter(input ir.Rel, r *pb.FilterRel) (ir.Rel, error) {
-	rel, err := l.where(input, r.GetCondition())
+func (s scope) filter(input ir.Rel, r *pb.FilterRel) (ir.Rel, error) {
+	rel, err := s.anchored(withoutEmit(r.GetCommon()), 0, len(s.columns)).keep(input, r.GetCondition())
 	return rel, at("condition", err)
 }
 
-func (l *lowerer) where(input ir.Rel, e *pb.Expression) (ir.Rel, error) {
-	condition, err := l.scope(input).expression(e)
-	if err != nil {
-		return nil, err
-	}
-	return ir.NewFilter(input, condition)
+// where filters the rows of the relation that has common.
+func (l *lowerer) where(input ir.Rel, e *pb.Expression, common *pb.RelCommon) (ir.Rel, error) {
+	return l.scope(input, common).keep(input, e)
 }
 
-func (l *lowerer) project(input ir.Rel, r *pb.ProjectRel) (ir.Rel, error) {
-	exprs, err := each("expressions", r.GetExpressions(), l.scope(input).expression)
+func (s scope) keep(input ir.Rel, e *pb.Expression) (ir.Rel, error) {
+	condition, err := s.expression(e)
 	if err != nil {
 		return nil, err
 	}
-	if r.GetCommon().GetEmit() != nil || !l.quirks.has(projectReplaces) {
-		exprs = append(ir.Pick(input, ir.Positions(len(input.Fields()))).Exprs, exprs...)
+	if !s.unnester.Holds(condition) {
+		return ir.NewFilter(input, condition)
+	}
+	rel, err := keepingOrder(input, func(r ir.Rel) (ir.Rel, error) { return s.unnester.Filter(r, condition) })
+	if err != nil {
+		return nil, err
+	}
+	return ir.Leading(rel, len(s.columns)), nil
+}
+
+func (s scope) project(input ir.Rel, r *pb.ProjectRel) (ir.Rel, error) {
+	s.pending = new([]*ir.Window)
+	exprs, err := each("expressions", r.GetExpressions(), s.expression)
+	if err != nil {
+		return nil, err
+	}
+	if r.GetCommon().GetEmit() != nil || !s.quirks.has(projectReplaces) {
+		exprs = append(ir.Columns(input), exprs...)
+	}
+	if input, err = s.windows(input, *s.pending); err == nil {
+		input, exprs, err = s.attachInOrder(input, exprs)
+	}
+	if err != nil {
+		return nil, err
 	}
 	return ir.NewProject(input, exprs)
-}
-
-//nolint:staticcheck // The deprecated offset and count are what most producers write.
-func (l *lowerer) fetch(input ir.Rel, r *pb.FetchRel) (ir.Rel, error) {
-	fetch := &ir.Fetch{Input: input, Offset: r.GetOffset(), Count: r.GetCount()}
-	var err error
-	if e := r.GetOffsetExpr(); e != nil {
-		if fetch.Offset, err = l.rowCount(e, 0); err != nil {
-			return nil, at("offset_expr", err)
-		}
-	}
-	if e := r.GetCountExpr(); e != nil {
-		if fetch.Count, err = l.rowCount(e, ir.NoLimit); err != nil {
-			return nil, at("count_expr", err)
-		}
-	}
-	if r.GetCountMode() == nil && !l.quirks.has(absentCountIsZero) {
-		fetch.Count = ir.NoLimit
-	}
-	if fetch.Offset < 0 || fetch.Count < ir.NoLimit {
-		return nil, invalid("offset %d and count %d", fetch.Offset, fetch.Count)
-	}
-	return fetch, nil
-}
-
-func (l *lowerer) rowCount(e *pb.Expression, ifNull int64) (int64, error) {
-	n, err := l.constant(e)
-	switch {
-	case err != nil:
-		return 0, err
-	case n.IsNull():
-		return ifNull, nil
-	case !n.Type().IsIntegralNotBool() || !n.Int().IsInt64() || n.Int().Sign() < 0:
-		return 0, invalid("%s is not a number of rows", n)
-	}
-	return n.Int().Int64(), nil
-}
-
-// aggregate lowers a grouping with no measures, which is a distinct.
-func (l *lowerer) aggregate(input ir.Rel, r *pb.AggregateRel) (ir.Rel, error) {
-	switch n := len(r.GetGroupings()); {
-	case len(r.GetMeasures()) > 0:
-		return nil, unsupported("aggregate relation with measures")
-	case n > 1:
-		return nil, unsupported("aggregate relation with %d grouping sets", n)
-	case n == 0:
-		return nil, invalid("an aggregate needs a grouping or a measure")
-	}
-	keys, err := l.groupingKeys(input, r)
-	if err != nil {
-		return nil, err
-	}
-	if len(keys) == 0 {
-		return &ir.Values{Rows: 1}, nil // The empty grouping has one group, whatever the input.
-	}
-	project, err := ir.NewProject(input, keys)
-	if err != nil {
-		return nil, err
-	}
-	return &ir.Compact{Input: project, Op: ir.Distinct, Keys: ir.Positions(len(keys))}, nil
-}
-
-// groupingKeys reads the keys of the only grouping: from the relation's list,
-// which the grouping refers to, or in the old form from the grouping itself.
-func (l *lowerer) groupingKeys(input ir.Rel, r *pb.AggregateRel) ([]expr.Expr, error) {
-	grouping, listed := r.GetGroupings()[0], r.GetGroupingExpressions()
-	used, err := positions("expression_references", grouping.GetExpressionReferences(), len(listed))
-	if err != nil {
-		return nil, atItem("groupings", 0, err)
-	}
-	old := grouping.GetGroupingExpressions() //nolint:staticcheck // Most producers still write it.
-	if len(used) == 0 && len(old) > 0 {
-		keys, err := each("grouping_expressions", old, l.scope(input).expression)
-		return keys, atItem("groupings", 0, err)
-	}
-	if slices.Sort(used); len(slices.Compact(used)) != len(listed) {
-		return nil, invalid("a grouping expression is in no grouping")
-	}
-	return each("grouping_expressions", listed, l.scope(input).expression)
 }

@@ -96,6 +96,8 @@ func (l *lowerer) baseType(t *pb.Type, depth int) (types.DataType, error) {
 			return withPrecision(duration, microseconds)
 		}
 		return withPrecision(duration, k.IntervalDay.GetPrecision())
+	case *pb.Type_IntervalYear_:
+		return types.MonthInterval(), nil
 	case *pb.Type_List_:
 		element, err := l.dataType(k.List.GetType(), depth+1)
 		return types.ListOf(types.Item(element)), at("list.type", err)

@@ -1,0 +1,204 @@
+package substrait
+
+import (
+	"slices"
+
+	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
+	"google.golang.org/protobuf/proto"
+
+	"warpflight/gpu/expr"
+	"warpflight/plan/ir"
+)
+
+// aggregate lowers several grouping sets to a union of aggregates over one input.
+func (s scope) aggregate(input ir.Rel, r *pb.AggregateRel) (ir.Rel, error) {
+	if len(r.GetGroupings()) == 0 && len(r.GetMeasures()) == 0 {
+		return nil, invalid("an aggregate needs a grouping or a measure")
+	}
+	keys, sets, err := s.groupings(r)
+	if err != nil {
+		return nil, err
+	}
+	var order []expr.SortKey
+	measures, err := each("measures", r.GetMeasures(), func(m *pb.AggregateRel_Measure) (*expr.Aggregate, error) { return s.measure(m, &order) })
+	if err != nil {
+		return nil, err
+	}
+	all := &ir.Aggregate{Keys: keys, Measures: measures}
+	if input, all, err = attach(s.lowerer, input, all); err == nil && len(order) > 0 {
+		input, err = s.sorted(input, order)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if len(sets) <= 1 {
+		return group(input, all.Keys, all.Measures)
+	}
+	indexed := r.GetCommon().GetEmit() != nil || !s.omitsSetIndex
+	s.guessedSetIndex = s.guessedSetIndex || r.GetCommon().GetEmit() == nil
+	parts, err := each("groupings", ir.Positions(len(sets)), func(i int) (ir.Rel, error) {
+		if err := s.count(len(keys) + len(measures) + 1); err != nil {
+			return nil, err
+		}
+		grouped, err := group(input, ir.At(all.Keys, sets[i]), all.Measures)
+		if err != nil {
+			return nil, err
+		}
+		columns, exprs := ir.Columns(grouped), make([]expr.Expr, len(keys))
+		for k, key := range keys {
+			exprs[k] = expr.Null(expr.ValueType(key.Type()))
+		}
+		for place, k := range sets[i] {
+			exprs[k] = columns[place]
+		}
+		if exprs = append(exprs, columns[len(sets[i]):]...); indexed {
+			exprs = append(exprs, expr.Int32(int32(i)))
+		}
+		return ir.NewProject(grouped, exprs)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return ir.NewUnion(parts)
+}
+
+// group is an Aggregate, or with no measures a distinct.
+func group(input ir.Rel, keys []expr.Expr, measures []*expr.Aggregate) (ir.Rel, error) {
+	if len(measures) > 0 {
+		return ir.NewAggregate(input, keys, measures)
+	}
+	if len(keys) == 0 {
+		return &ir.Values{Rows: 1}, nil // The empty grouping has one group, whatever the input.
+	}
+	project, err := ir.NewProject(input, keys)
+	if err != nil {
+		return nil, err
+	}
+	return distinct(project), nil
+}
+
+func distinct(r ir.Rel) ir.Rel {
+	if len(r.Fields()) == 0 {
+		return &ir.Fetch{Input: r, Count: 1}
+	}
+	return &ir.Compact{Input: r, Op: ir.Distinct, Keys: ir.Positions(len(r.Fields()))}
+}
+
+// groupings returns the keys, and the positions among them of each set's.
+//
+//nolint:staticcheck // Most producers still write each set's own expressions.
+func (s scope) groupings(r *pb.AggregateRel) (keys []expr.Expr, sets [][]int, err error) {
+	groupings, listed := r.GetGroupings(), r.GetGroupingExpressions()
+	old := !slices.ContainsFunc(groupings, func(g *pb.AggregateRel_Grouping) bool { return len(g.GetExpressionReferences()) > 0 }) &&
+		slices.ContainsFunc(groupings, func(g *pb.AggregateRel_Grouping) bool { return len(g.GetGroupingExpressions()) > 0 })
+	if old {
+		listed = nil
+	}
+	sets, err = each("groupings", groupings, func(g *pb.AggregateRel_Grouping) ([]int, error) {
+		if own := g.GetGroupingExpressions(); old {
+			listed = append(listed, own...)
+			return ir.Span(len(listed)-len(own), len(own)), nil
+		} else if len(own) > 0 && len(g.GetExpressionReferences()) == 0 {
+			return nil, invalid("the groupings are of both the old and the new form")
+		}
+		return positions("expression_references", g.GetExpressionReferences(), len(listed))
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(slices.Compact(slices.Sorted(slices.Values(slices.Concat(sets...))))) != len(listed) {
+		return nil, nil, invalid("a grouping expression is in no grouping")
+	}
+	if len(sets) > 1 && (old || s.quirks.has(repeatsGroupingKeys)) {
+		if listed, err = mergeRepeats(listed, sets); err != nil {
+			return nil, nil, err
+		}
+	}
+	keys, err = each("grouping_expressions", listed, s.expression)
+	return keys, sets, err
+}
+
+// mergeRepeats returns the first of each equal expression, and makes sets refer to those.
+func mergeRepeats(listed []*pb.Expression, sets [][]int) (kept []*pb.Expression, _ error) {
+	places := map[string]int{}
+	for _, set := range sets {
+		for i, k := range set {
+			text, err := proto.MarshalOptions{Deterministic: true}.Marshal(listed[k])
+			if err != nil {
+				return nil, invalid("grouping expression %d: %v", k, err)
+			}
+			if _, ok := places[string(text)]; !ok {
+				places[string(text)], kept = len(kept), append(kept, listed[k])
+			}
+			set[i] = places[string(text)]
+		}
+	}
+	return kept, nil
+}
+
+// measure sets order to that in which the measure needs its rows, if it needs one.
+func (s scope) measure(m *pb.AggregateRel_Measure, order *[]expr.SortKey) (*expr.Aggregate, error) {
+	if m.GetMeasure() == nil {
+		return nil, invalid("missing measure")
+	}
+	a, err := s.aggregateCall(m.GetMeasure())
+	if err != nil {
+		return nil, at("measure", err)
+	}
+	keys, err := s.sortKeys(m.GetMeasure().GetSorts())
+	if err != nil {
+		return nil, at("measure", err)
+	}
+	if len(keys) > 0 && a.Name == expr.StringAgg {
+		if len(*order) > 0 && !slices.EqualFunc(*order, keys, func(x, y expr.SortKey) bool { return x.String() == y.String() }) {
+			return nil, unsupported("measures with different sorts")
+		}
+		*order = keys
+	} else if len(keys) > 0 && !slices.Contains(orderless, a.Name) {
+		return nil, unsupported("sorts of %s", a.Name)
+	}
+	if m.GetFilter() == nil {
+		return a, nil
+	}
+	filter, err := s.field("filter", m.GetFilter())
+	if err != nil {
+		return nil, err
+	}
+	return a.WithFilter(filter)
+}
+
+// orderless lists the aggregates whose sorts are known to mean nothing. Some
+// producers use those of the others to choose a value or to reverse a quantile.
+var orderless = []string{expr.Count, expr.Sum, expr.Sum0, expr.Avg, expr.Product, expr.Min, expr.Max, expr.BoolAnd, expr.BoolOr, expr.Median}
+
+// aggregation is a call of an aggregate or a window function.
+type aggregation interface {
+	invocation
+	GetOutputType() *pb.Type
+	GetPhase() pb.AggregationPhase
+	GetInvocation() pb.AggregateFunction_AggregationInvocation
+}
+
+func (s scope) aggregationParts(f aggregation) (callParts, error) {
+	if phase := f.GetPhase(); phase != pb.AggregationPhase_AGGREGATION_PHASE_UNSPECIFIED && phase != pb.AggregationPhase_AGGREGATION_PHASE_INITIAL_TO_RESULT {
+		return callParts{}, unsupported("phase %s", phase)
+	}
+	return s.callParts(f)
+}
+
+func (s scope) aggregateCall(f aggregation) (*expr.Aggregate, error) {
+	c, err := s.aggregationParts(f)
+	if err != nil {
+		return nil, err
+	}
+	a, err := expr.NewAggregate(c.function.Name, c.args, c.options...)
+	if err != nil {
+		return nil, err
+	}
+	if declared, err := s.dataType(f.GetOutputType(), 0); err == nil { // It may be absent, or of no use.
+		if a, err = a.Declared(declared); err != nil {
+			return nil, err
+		}
+	}
+	return a.WithDistinct(f.GetInvocation() == pb.AggregateFunction_AGGREGATION_INVOCATION_DISTINCT), nil
+}

@@ -1,0 +1,181 @@
+package substrait
+
+import (
+	"fmt"
+	"math/big"
+	"slices"
+
+	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
+	"google.golang.org/protobuf/proto"
+
+	"warpflight/gpu/expr"
+	"warpflight/gpu/types"
+	"warpflight/plan/ir"
+)
+
+// window adds a column to input for each call of w, as its last ones.
+func (l *lowerer) window(input ir.Rel, w *ir.Window) (ir.Rel, error) {
+	input, w, err := attach(l, input, w)
+	if err != nil {
+		return nil, err
+	}
+	return ir.NewWindow(input, w.Partition, w.Order, w.Calls)
+}
+
+// windows returns input's columns and then one for each call of each window,
+// in any order that a sort had given it. Like windows share one relation.
+func (l *lowerer) windows(input ir.Rel, windows []*ir.Window) (ir.Rel, error) {
+	if len(windows) == 0 {
+		return input, nil
+	}
+	var merged []*ir.Window
+	type place struct{ window, call int }
+	var places []place
+	known := map[string]int{}
+	for _, w := range windows {
+		key := fmt.Sprint(len(w.Partition), w.Partition, w.Order)
+		if _, ok := known[key]; !ok {
+			known[key], merged = len(merged), append(merged, &ir.Window{Partition: w.Partition, Order: w.Order})
+		}
+		for _, call := range w.Calls {
+			m := merged[known[key]]
+			places, m.Calls = append(places, place{known[key], len(m.Calls)}), append(m.Calls, call)
+		}
+	}
+	firsts := make([]int, len(merged))
+	rel, err := keepingOrder(input, func(r ir.Rel) (_ ir.Rel, err error) {
+		for i, w := range merged {
+			if r, err = l.window(r, w); err != nil {
+				return nil, err
+			}
+			if firsts[i] = len(r.Fields()) - len(w.Calls); i > 0 {
+				if err := l.count(len(r.Fields())); err != nil {
+					return nil, err
+				}
+			}
+		}
+		return r, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	columns := ir.Positions(len(input.Fields()))
+	for _, p := range places {
+		columns = append(columns, firsts[p.window]+p.call)
+	}
+	if slices.Equal(columns, ir.Positions(len(rel.Fields()))) {
+		return rel, nil
+	}
+	return ir.Pick(rel, columns), nil
+}
+
+func (s scope) windowRelation(input ir.Rel, r *pb.ConsistentPartitionWindowRel) (ir.Rel, error) {
+	w, err := s.windowOf("partition_expressions", r.GetPartitionExpressions(), r.GetSorts())
+	if err != nil {
+		return nil, err
+	}
+	w.Calls, err = each("window_functions", r.GetWindowFunctions(), func(f *pb.ConsistentPartitionWindowRel_WindowRelFunction) (*expr.Window, error) {
+		return s.windowCall(f)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s.windows(input, []*ir.Window{w})
+}
+
+// windowFunction lowers a call inside a project to the column that it will be.
+func (s scope) windowFunction(f *pb.Expression_WindowFunction) (expr.Expr, error) {
+	pending := s.pending
+	if s.pending = nil; pending == nil {
+		return nil, invalid("a window function may stand only in a project, and not in another")
+	}
+	w, err := s.windowOf("partitions", f.GetPartitions(), f.GetSorts())
+	if err != nil {
+		return nil, err
+	}
+	call, err := s.windowCall(f)
+	if err != nil {
+		return nil, err
+	}
+	w.Calls, *pending = []*expr.Window{call}, append(*pending, w)
+	return expr.NewColumn(len(s.columns)+len(*pending)-1, types.Field{Name: call.Name, Type: call.Type(), Nullable: call.Nullable()}), nil
+}
+
+func (s scope) windowOf(field string, partition []*pb.Expression, sorts []*pb.SortField) (w *ir.Window, err error) {
+	w = new(ir.Window)
+	if w.Partition, err = each(field, partition, s.expression); err == nil {
+		w.Order, err = s.sortKeys(sorts)
+	}
+	return w, err
+}
+
+type framed interface {
+	aggregation
+	GetLowerBound() *pb.Expression_WindowFunction_Bound
+	GetUpperBound() *pb.Expression_WindowFunction_Bound
+	GetBoundsType() pb.Expression_WindowFunction_BoundsType
+}
+
+func (s scope) windowCall(f framed) (*expr.Window, error) {
+	frame := expr.Frame{Range: f.GetBoundsType() == pb.Expression_WindowFunction_BOUNDS_TYPE_RANGE}
+	name, err := s.functionName(f.GetFunctionReference())
+	if err != nil {
+		return nil, err
+	}
+	if frame.Start, err = s.bound(f.GetLowerBound()); err != nil {
+		return nil, at("lower_bound", err)
+	}
+	if frame.End, err = s.bound(f.GetUpperBound()); err != nil {
+		return nil, at("upper_bound", err)
+	}
+	w, err := s.overFrame(f, name, frame)
+	if err == nil && w.Frame != (expr.Frame{}) && f.GetBoundsType() == pb.Expression_WindowFunction_BOUNDS_TYPE_UNSPECIFIED {
+		return nil, invalid("a frame with bounds needs a bounds_type")
+	}
+	return w, err
+}
+
+func (s scope) overFrame(f aggregation, name string, frame expr.Frame) (*expr.Window, error) {
+	if !expr.IsWindowFunction(name) {
+		a, err := s.aggregateCall(f)
+		if err != nil {
+			return nil, err
+		}
+		return expr.NewAggregateWindow(a, frame)
+	}
+	c, err := s.aggregationParts(f)
+	if err != nil {
+		return nil, err
+	}
+	if f.GetInvocation() == pb.AggregateFunction_AGGREGATION_INVOCATION_DISTINCT {
+		return nil, unsupported("%s of distinct values", c.function.Name)
+	}
+	return expr.NewWindow(name, c.args, frame, c.options...)
+}
+
+func (l *lowerer) bound(b *pb.Expression_WindowFunction_Bound) (expr.Bound, error) {
+	switch k := b.GetKind().(type) {
+	case *pb.Expression_WindowFunction_Bound_Preceding_:
+		return l.offsetBound(k.Preceding, k.Preceding.GetOffset(), expr.Preceding, expr.Following)
+	case *pb.Expression_WindowFunction_Bound_Following_:
+		return l.offsetBound(k.Following, k.Following.GetOffset(), expr.Following, expr.Preceding)
+	case *pb.Expression_WindowFunction_Bound_CurrentRow_:
+		return expr.Bound{Kind: expr.CurrentRow}, nil
+	}
+	return expr.Bound{}, nil
+}
+
+func (l *lowerer) offsetBound(m proto.Message, offset int64, kind, opposite expr.BoundKind) (b expr.Bound, err error) {
+	e, err := l.foreignExpression(m, boundOffset)
+	switch b.Kind = kind; {
+	case err != nil:
+	case e != nil:
+		b.Offset, err = l.constant(e)
+	case offset < 0:
+		b.Kind = opposite
+		b.Offset, err = expr.NewBigInt(types.Of(types.Int64), new(big.Int).Neg(big.NewInt(offset)))
+	default:
+		b.Offset = expr.Int64(offset)
+	}
+	return b, err
+}
