@@ -83,7 +83,7 @@ func (e *Engine) Prepare(ctx context.Context, plan []byte, input *catalog.Table)
 		return &storedTable{table, ctx, e}, nil
 	})
 	if err == nil && !e.options.Unoptimized {
-		rel, err = opt.Optimize(rel)
+		rel, err = opt.Optimize(rel, e.evaluator(ctx))
 	}
 	if err == nil {
 		q.schema = schema

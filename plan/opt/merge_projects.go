@@ -6,27 +6,34 @@ import (
 )
 
 // mergeProjects makes one project of two, and none of one that changes nothing.
-func mergeProjects(r ir.Rel) ir.Rel {
-	p, ok := r.(*ir.Project)
+func mergeProjects(p *pass, r ir.Rel) ir.Rel {
+	project, ok := r.(*ir.Project)
 	if !ok {
 		return r
 	}
-	if below, ok := p.Input.(*ir.Project); ok {
-		if exprs, ok := inline(p.Exprs, below); ok {
-			p = &ir.Project{Input: below.Input, Exprs: exprs, Output: p.Output}
+	if below, ok := project.Input.(*ir.Project); ok && !p.isShared(below) && !repeatsWork(project.Exprs, below.Exprs) {
+		exprs := make([]expr.Expr, len(project.Exprs))
+		for i := 0; i < len(exprs) && ok; i++ {
+			exprs[i], ok = inline(project.Exprs[i], below.Exprs)
+		}
+		if ok {
+			project = &ir.Project{Input: below.Input, Exprs: exprs, Output: project.Output}
 		}
 	}
-	if isIdentity(p) {
-		return p.Input
+	if isIdentity(project) {
+		return project.Input
 	}
-	return p
+	return project
 }
 
-func isIdentity(p *ir.Project) bool {
-	for i, e := range p.Exprs {
-		if column, ok := e.(*expr.Column); !ok || column.Index() != i {
-			return false
-		}
-	}
-	return len(p.Exprs) == len(p.Input.Fields())
+// repeatsWork reports whether exprs read twice one of the values that is a call.
+func repeatsWork(exprs, values []expr.Expr) bool {
+	used := make([]bool, len(values))
+	return !all(exprs, func(e expr.Expr) bool {
+		return readsOnly(e, func(c int) bool {
+			again := used[c]
+			_, used[c] = values[c].(*expr.Call)
+			return !again
+		})
+	})
 }

@@ -1,12 +1,17 @@
 // Package opt rewrites a plan into a cheaper one with the same answer.
 //
 // A rule is one file, and the list in this file is their only order. No rule
-// makes an expression run on a row that it would not have met, so none adds an
-// error; one may remove an error from a value that nobody reads. The package
-// knows only the IR.
+// lets an expression fail on a row that it would not have met, so none adds an
+// error. One may remove an error: from a value that nobody reads, from a row that
+// is now dropped sooner, or from an equality that becomes the key of a join.
+//
+// Every rule visits a shared subplan once and leaves it shared, except the one
+// that copies scans. Statistics are asked for only in plans with joins, and never
+// decide an answer. The package knows only the IR.
 package opt
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -15,91 +20,112 @@ import (
 	"warpflight/plan/ir"
 )
 
+// Evaluator computes an expression that reads no column. It returns nil if the
+// expression fails, or if it cannot tell.
+type Evaluator func(expr.Expr) *expr.Literal
+
 type rule struct {
 	name  string
-	apply func(ir.Rel) (ir.Rel, error)
+	apply func(*pass, ir.Rel) ir.Rel
 }
 
 var rules = []rule{
+	{"copy-scans", copyScans},
+	{"share-subplans", shareSubplans(summarises)}, // Before other rules make the copies differ.
+	{"prune-columns", pruneColumns},
+	{"fold-constants", bottomUp(foldConstants)},
+	{"simplify-conditions", bottomUp(simplifyConditions)},
+	{"drop-single-checks", bottomUp(dropSingleCheck)},
+	{"simplify-outer-joins", simplifyOuterJoins},
+	{"push-filters", pushFilters},
+	{"drop-sorts", dropSorts},
+	{"order-joins", orderJoins},
 	{"prune-columns", pruneColumns},
 	{"merge-projects", bottomUp(mergeProjects)},
-	{"push-filters", bottomUp(pushFilter)},
 	{"push-fetches", bottomUp(pushFetch)},
-	{"prune-columns", pruneColumns},
-	{"merge-projects", bottomUp(mergeProjects)},
+	{"top-n", bottomUp(topN)},
+	{"share-subplans", shareSubplans(isWorthKeeping)},
 }
 
-// Optimize applies every rule.
-func Optimize(plan ir.Rel) (ir.Rel, error) {
+// Optimize applies every rule. evaluate may be nil.
+func Optimize(plan ir.Rel, evaluate Evaluator) (ir.Rel, error) {
+	return apply(rules, plan, evaluate)
+}
+
+func apply(rules []rule, plan ir.Rel, evaluate Evaluator) (ir.Rel, error) {
+	result, valid, readers := plan.Fields(), validator{}, ir.Readers(plan)
 	for _, r := range rules {
-		next, err := r.apply(plan)
-		if err != nil {
-			return nil, fmt.Errorf("rule %s: %w", r.name, err)
+		p := &pass{evaluate: evaluate, readers: readers, done: map[ir.Rel]ir.Rel{}}
+		next := r.apply(p, plan)
+		if p.err == nil && next == plan || errors.Is(p.err, types.ErrUnsupported) {
+			continue // The latter would have passed the limits of an expression.
 		}
-		if !slices.EqualFunc(plan.Fields(), next.Fields(), sameType) {
-			return nil, fmt.Errorf("rule %s changed the result from %s to %s",
-				r.name, ir.FormatFields(plan.Fields()), ir.FormatFields(next.Fields()))
+		if p.err == nil {
+			p.err = valid.plan(next, result)
 		}
-		plan = next
+		if p.err != nil {
+			return nil, fmt.Errorf("rule %s: %w", r.name, p.err)
+		}
+		plan, readers = next, ir.Readers(next)
 	}
 	return plan, nil
 }
 
-func sameType(a, b types.Field) bool { return a.Type.Identical(b.Type) }
-
-// bottomUp applies a rewrite of one relation to each, inputs first.
-func bottomUp(rewrite func(ir.Rel) ir.Rel) func(ir.Rel) (ir.Rel, error) {
-	var visit func(ir.Rel) ir.Rel
-	visit = func(r ir.Rel) ir.Rel {
-		inputs := r.Inputs()
-		for i, input := range inputs {
-			inputs[i] = visit(input)
-		}
-		return rewrite(r.WithInputs(inputs))
-	}
-	return func(r ir.Rel) (ir.Rel, error) { return visit(r), nil }
+// pass is the state of one rule on its way over a plan.
+type pass struct {
+	evaluate Evaluator
+	readers  map[ir.Rel]int
+	done     map[ir.Rel]ir.Rel // What each shared subplan has become.
+	estimates
+	// err is the first failure. The rule goes on, and its result is thrown away.
+	err error
 }
 
-// substitute replaces each column reference in exprs.
-func substitute(exprs []expr.Expr, replace func(*expr.Column) expr.Expr) ([]expr.Expr, error) {
-	out := make([]expr.Expr, len(exprs))
-	for i, e := range exprs {
-		var err error
-		out[i], err = expr.Rewrite(e, func(node expr.Expr) (expr.Expr, error) {
-			if column, ok := node.(*expr.Column); ok {
-				return replace(column), nil
-			}
-			return node, nil
-		})
-		if err != nil {
-			return nil, err
-		}
+func (p *pass) fail(err error) {
+	if p.err == nil {
+		p.err = err
 	}
-	return out, nil
 }
 
-// inline rewrites exprs, which read the output of p, to read its input. It
-// declines if that would repeat a computation or pass the limits of an
-// expression, and if a call would get a literal, which may resolve differently.
-func inline(exprs []expr.Expr, p *ir.Project) ([]expr.Expr, bool) {
-	used, safe := map[int]bool{}, true
-	for _, e := range exprs {
-		expr.Walk(e, func(node expr.Expr) bool {
-			if column, ok := node.(*expr.Column); ok {
-				switch p.Exprs[column.Index()].(type) {
-				case *expr.Call:
-					safe = safe && !used[column.Index()]
-					used[column.Index()] = true
-				case *expr.Literal:
-					safe = safe && node == e
-				}
-			}
-			return safe
-		})
+func (p *pass) isShared(r ir.Rel) bool { return p.readers[r] > 1 }
+
+// once returns what rewrite makes of r, and the same to every reader of r.
+func (p *pass) once(r ir.Rel, rewrite func() ir.Rel) ir.Rel {
+	if !p.isShared(r) {
+		return rewrite()
 	}
-	if !safe {
-		return nil, false
+	out, ok := p.done[r]
+	if !ok {
+		out = rewrite()
+		p.done[r], p.readers[out] = out, max(p.readers[out], p.readers[r])
 	}
-	out, err := substitute(exprs, func(column *expr.Column) expr.Expr { return p.Exprs[column.Index()] })
-	return out, err == nil
+	return out
+}
+
+// mapInputs returns r over what rewrite makes of each input: r itself if none changes.
+func mapInputs(r ir.Rel, rewrite func(ir.Rel) ir.Rel) ir.Rel {
+	inputs := r.Inputs()
+	for i, input := range inputs {
+		inputs[i] = rewrite(input)
+	}
+	return withInputs(r, inputs...)
+}
+
+func withInputs(r ir.Rel, inputs ...ir.Rel) ir.Rel {
+	if slices.Equal(inputs, r.Inputs()) {
+		return r
+	}
+	return r.WithInputs(inputs)
+}
+
+// bottomUp applies a rewrite of one relation to each, inputs first. A rewrite
+// does not take apart an input that is shared.
+func bottomUp(rewrite func(*pass, ir.Rel) ir.Rel) func(*pass, ir.Rel) ir.Rel {
+	return func(p *pass, plan ir.Rel) ir.Rel {
+		var visit func(ir.Rel) ir.Rel
+		visit = func(r ir.Rel) ir.Rel {
+			return p.once(r, func() ir.Rel { return rewrite(p, mapInputs(r, visit)) })
+		}
+		return visit(plan)
+	}
 }

@@ -55,7 +55,7 @@ func TestRules(t *testing.T) {
 			var text strings.Builder
 			for _, e := range examples {
 				before := lower(t, e.root, 1)
-				after, err := Optimize(before)
+				after, err := Optimize(before, nil)
 				require.NoError(t, err)
 				fmt.Fprintf(&text, "# %s\n%s----\n%s\n", e.name, ir.Format(before), ir.Format(after))
 			}
@@ -69,7 +69,7 @@ func TestLongChainsStayWithinTheLimitsOfAnExpression(t *testing.T) {
 	for range expr.MaxDepth + 100 {
 		root = root.Project(Call("add", Col(0), Int(1))).Emit(1)
 	}
-	after, err := Optimize(lower(t, root, 1))
+	after, err := Optimize(lower(t, root, 1), nil)
 	require.NoError(t, err)
 	printed := ir.Format(after)
 	require.Equal(t, 2, strings.Count(printed, "project"))

@@ -1,0 +1,176 @@
+package opt
+
+import (
+	"math/bits"
+	"slices"
+
+	"warpflight/plan/ir"
+)
+
+// The costs of a row, relative to a probe of a table that fits the L2 cache.
+const (
+	cachedRows   = 2 << 20 // The most in such a table.
+	uncachedCost = 4       // A probe of any other.
+	buildFactor  = 3       // Writing a row and inserting it, against probing for it.
+	outputCost   = 1
+	// A join that multiplies rows ends its pipeline, and writes them.
+	multipliedCost = 4
+)
+
+// maxSearched is the most tables whose every order is tried.
+const maxSearched = 12
+
+// orderJoins chooses the order of inner, semi and anti joins, and the side that
+// each join builds. Building costs more than probing, so the largest table
+// tends to stream through one chain of probes, the most selective first.
+func orderJoins(p *pass, plan ir.Rel) ir.Rel {
+	return p.once(plan, func() ir.Rel {
+		j, ok := plan.(*ir.Join)
+		if ok && isMovable(j) {
+			g := newJoinGraph(p, j)
+			if len(g.tables) <= maxSearched {
+				return g.relation(g.search())
+			}
+			return g.relation(g.greedy())
+		}
+		out := mapInputs(plan, func(input ir.Rel) ir.Rel { return orderJoins(p, input) })
+		if j, ok = out.(*ir.Join); ok && canMirror(j) && !keepsOrder(j) {
+			l, r, kind := p.rows(j.Left), p.rows(j.Right), kinds[j.Kind]
+			if keyedCost(r, l, kind.keeps[left] || !kind.returns[right]) < keyedCost(l, r, kind.keeps[right] || !kind.returns[left]) {
+				return mirror(j)
+			}
+		}
+		return out
+	})
+}
+
+// keepsOrder reports whether a join must stream its left side. It may stand for
+// a subquery in a filter or a project, which does not undo a sort.
+func keepsOrder(j *ir.Join) bool {
+	return (j.Kind != ir.Inner || len(j.LeftKeys) == 0) && isSorted(j.Left)
+}
+
+func isSorted(r ir.Rel) bool {
+	switch r.(type) {
+	case *ir.Sort:
+		return true
+	case *ir.Filter, *ir.Project, *ir.Fetch, *ir.Extend, *ir.Join:
+		return isSorted(r.Inputs()[0])
+	}
+	return false
+}
+
+// keyedCost is the cost of building a table and probing it. If marks is set, the
+// probes mark the rows of the table, which are then read again.
+func keyedCost(probes, built float64, marks bool) float64 {
+	access := 1.0
+	if built > cachedRows {
+		access = uncachedCost
+	}
+	cost := access * (probes + buildFactor*built)
+	if marks {
+		cost += built
+	}
+	return cost
+}
+
+// joinTree is one way to join a set of tables. With no tables, it is none yet.
+type joinTree struct {
+	tables       tableSet
+	probe, build *joinTree // Both nil for one table.
+	rows, cost   float64
+	// products counts the joins without a key. The fewest win whatever the cost,
+	// since a side that is wrongly thought tiny would make one ruinous.
+	products int
+}
+
+func (t *joinTree) beats(other *joinTree) bool {
+	return other.tables == 0 || t.products < other.products || t.products == other.products && t.cost < other.cost
+}
+
+func (g *joinGraph) single(table int) joinTree {
+	return joinTree{tables: 1 << table, rows: g.tables[table].rows}
+}
+
+// consider makes best the join of probe and build, which gives that many rows,
+// if that is possible and better.
+func (g *joinGraph) consider(best, probe, build *joinTree, rows float64) {
+	t := joinTree{
+		tables: probe.tables | build.tables, probe: probe, build: build, rows: rows,
+		cost: probe.cost + build.cost, products: probe.products + build.products,
+	}
+	if !t.beats(best) {
+		return
+	}
+	streamed, built := g.testOf(probe), g.testOf(build)
+	switch {
+	case streamed != nil:
+		if built != nil || !build.tables.holds(streamed.needs) || !canMirror(streamed.join) || len(streamed.join.LeftKeys) == 0 {
+			return
+		}
+		t.cost += keyedCost(probe.rows, build.rows, true)
+	case built != nil:
+		if !probe.tables.holds(built.needs) {
+			return
+		}
+		t.cost += keyedCost(probe.rows, build.rows, false)
+	case g.haveKey(probe.tables, build.tables):
+		t.cost += keyedCost(probe.rows, build.rows, false)
+	default:
+		t.cost += (probe.rows + buildFactor) * build.rows
+		t.products++
+	}
+	if t.cost += outputCost * rows; rows > 1.1*probe.rows {
+		t.cost += multipliedCost * rows
+	}
+	if t.beats(best) {
+		*best = t
+	}
+}
+
+// search finds the best tree for every set of tables, from those of its subsets.
+func (g *joinGraph) search() *joinTree {
+	best := make([]joinTree, 1<<len(g.tables))
+	for set := tableSet(1); int(set) < len(best); set++ {
+		if set&(set-1) == 0 {
+			best[set] = g.single(bits.TrailingZeros64(uint64(set)))
+			continue
+		}
+		rows := g.rowsOf(set)
+		for part := set & -set; part != set; part = (part - set) & set {
+			if probe, build := &best[part], &best[set&^part]; probe.tables != 0 && build.tables != 0 {
+				g.consider(&best[set], probe, build, rows)
+			}
+		}
+	}
+	return &best[len(best)-1]
+}
+
+// greedy joins, again and again, the two trees that together give the fewest rows.
+func (g *joinGraph) greedy() *joinTree {
+	var trees []*joinTree
+	for i := range g.tables {
+		t := g.single(i)
+		trees = append(trees, &t)
+	}
+	var known map[tableSet]joinTree
+	for len(trees) > 1 {
+		var best joinTree
+		added := func(t joinTree) int { return t.products - t.probe.products - t.build.products }
+		for i, a := range trees {
+			for _, b := range trees[:i] {
+				t := remember(&known, a.tables|b.tables, func() (t joinTree) {
+					rows := g.rowsOf(a.tables | b.tables)
+					g.consider(&t, b, a, rows)
+					g.consider(&t, a, b, rows)
+					return t
+				})
+				if t.tables != 0 && (best.tables == 0 || added(t) < added(best) || added(t) == added(best) && t.rows < best.rows) {
+					best = t
+				}
+			}
+		}
+		trees = append(slices.DeleteFunc(trees, func(t *joinTree) bool { return best.tables.holds(t.tables) }), &best)
+	}
+	return trees[0]
+}
