@@ -34,8 +34,7 @@ func (s scope) aggregate(input ir.Rel, r *pb.AggregateRel) (ir.Rel, error) {
 	if len(sets) <= 1 {
 		return group(input, all.Keys, all.Measures)
 	}
-	indexed := r.GetCommon().GetEmit() != nil || !s.omitsSetIndex
-	s.guessedSetIndex = s.guessedSetIndex || r.GetCommon().GetEmit() == nil
+	indexed := r.GetCommon().GetEmit() != nil || !s.hasHabit(noSetIndex)
 	parts, err := each("groupings", ir.Positions(len(sets)), func(i int) (ir.Rel, error) {
 		if err := s.count(len(keys) + len(measures) + 1); err != nil {
 			return nil, err

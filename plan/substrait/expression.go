@@ -126,6 +126,9 @@ func (s scope) column(f *pb.Expression_ReferenceSegment_StructField) (expr.Expr,
 	if err != nil {
 		return nil, err
 	}
+	if s.reading&wideMarks != 0 && s.columns[i].Name == absentColumn {
+		return nil, invalid("a mark join does not return column %d", i)
+	}
 	return expr.NewColumn(i, s.columns[i]), nil
 }
 

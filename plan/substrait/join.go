@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"warpflight/gpu/expr"
+	"warpflight/gpu/types"
 	"warpflight/plan/decorrelate"
 	"warpflight/plan/ir"
 )
@@ -115,11 +116,31 @@ func (l *lowerer) join(p joinParts) (ir.Rel, error) {
 		return nil, err
 	}
 	rel, err := l.unnester.Join(j)
+	if err == nil && j.Kind == ir.LeftMark && l.hasHabit(wideMarks) {
+		rel = withAbsentSide(rel, j)
+	}
 	if err != nil || p.after == nil {
 		return rel, err
 	}
 	rel, err = l.where(rel, p.after, withoutEmit(p.sides.GetCommon()))
 	return rel, at("post_join_filter", err)
+}
+
+// withAbsentSide returns a mark join with placeholders for the side that it does not return.
+func withAbsentSide(marked ir.Rel, j decorrelate.Join) ir.Rel {
+	absent, place := j.Right.Rel, len(j.Left.Fields())
+	if j.Swap {
+		absent, place = j.Left, 0
+	}
+	var nulls []expr.Expr
+	var fields []types.Field
+	for _, f := range absent.Fields() {
+		t := expr.ValueType(f.Type)
+		nulls, fields = append(nulls, expr.Null(t)), append(fields, types.Field{Name: absentColumn, Type: t, Nullable: true})
+	}
+	p := ir.Pick(marked, ir.Positions(len(marked.Fields())))
+	p.Exprs, p.Output = slices.Insert(p.Exprs, place, nulls...), slices.Insert(p.Output, place, fields...)
+	return p
 }
 
 // joinKey returns the comparison of a key, over the left and then the right columns.

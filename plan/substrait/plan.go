@@ -41,9 +41,8 @@ type lowerer struct {
 	subtrees      map[int]ir.Rel // by ordinal; nil while one is being lowered
 	foreignBodies map[*pb.Rel]namedBody
 
-	// omitsSetIndex leaves out the column that numbers an aggregate's grouping
-	// sets, and guessedSetIndex records that this mattered.
-	omitsSetIndex, guessedSetIndex bool
+	// reading holds the habits that the plan is read with, and tested those that made a difference.
+	reading, tested habits
 
 	relations, columns, depth, foreignBytes int // so far, against the limits
 }
@@ -55,22 +54,25 @@ func Lower(data []byte, tables Tables) (ir.Rel, types.Schema, error) {
 	if err != nil {
 		return nil, types.Schema{}, err
 	}
-	l := newLowerer(plan, tables)
+	l := newLowerer(plan, tables, likelyHabits(plan.GetVersion()))
 	rel, schema, err := l.lower()
-	if l.guessedSetIndex && err != nil {
-		// The plan's positions and names may fit only the other reading.
-		other := newLowerer(plan, tables)
-		other.omitsSetIndex = !l.omitsSetIndex
+	// The plan's positions and names may fit only another reading.
+	for changed := habits(1); err != nil && changed <= allHabits; changed++ {
+		if changed&^l.tested != 0 {
+			continue
+		}
+		other := newLowerer(plan, tables, l.reading^changed)
 		if rel, schema, err := other.lower(); err == nil {
 			return rel, schema, nil
 		}
+		l.tested |= other.tested
 	}
 	return rel, schema, err
 }
 
-func newLowerer(plan *pb.Plan, tables Tables) *lowerer {
+func newLowerer(plan *pb.Plan, tables Tables, reading habits) *lowerer {
 	return &lowerer{
-		plan: plan, tables: tables, quirks: quirksOf(plan.GetVersion()), omitsSetIndex: omitsSetIndex(plan.GetVersion()),
+		plan: plan, tables: tables, quirks: quirksOf(plan.GetVersion()), reading: reading,
 		functions: map[uint32]string{}, userTypes: map[uint32]string{}, subtrees: map[int]ir.Rel{}, foreignBodies: map[*pb.Rel]namedBody{},
 	}
 }
@@ -202,5 +204,12 @@ func (l *lowerer) root(top *pb.PlanRel) (ir.Rel, []types.Field, error) {
 		return nil, nil, at("root", err)
 	}
 	fields, err := named(rel.Fields(), root.GetNames())
-	return rel, fields, at("root", err)
+	if err != nil {
+		return nil, nil, at("root", err)
+	}
+	if l.reading&wideMarks == 0 {
+		return rel, fields, nil
+	}
+	present := slices.DeleteFunc(ir.Positions(len(fields)), func(i int) bool { return rel.Fields()[i].Name == absentColumn })
+	return ir.Pick(rel, present), ir.At(fields, present), nil
 }

@@ -74,14 +74,36 @@ func quirksOf(version *pb.Version) (all quirks) {
 
 func (q quirks) has(quirk quirks) bool { return q&quirk != 0 }
 
-// omitsSetIndex reports whether an aggregate with several grouping sets and no
-// emit is first read without the column that numbers them. Isthmus and
-// substrait-python, which omit it, may not name themselves.
-func omitsSetIndex(version *pb.Version) bool {
+// habits are the ways of counting a relation's columns that a plan's version
+// does not settle: Isthmus and substrait-python may not name themselves. A plan
+// is read with the likely ones, and with others only if that makes it invalid.
+type habits uint8
+
+const (
+	// Several grouping sets without an emit have no column that numbers them.
+	noSetIndex habits = 1 << iota
+	// A mark join counts the columns of both sides, though it returns only one's.
+	wideMarks
+
+	allHabits = noSetIndex | wideMarks
+)
+
+// absentColumn is the name of a column that only wideMarks counts.
+const absentColumn = "\x00absent"
+
+func likelyHabits(version *pb.Version) habits {
 	producer := strings.ToLower(version.GetProducer())
-	return producer == "" || slices.ContainsFunc([]string{"isthmus", "substrait-", "datafusion"}, func(name string) bool {
+	if producer == "" || slices.ContainsFunc([]string{"isthmus", "substrait-", "datafusion"}, func(name string) bool {
 		return strings.HasPrefix(producer, name)
-	})
+	}) {
+		return noSetIndex
+	}
+	return 0
+}
+
+func (l *lowerer) hasHabit(h habits) bool {
+	l.tested |= h
+	return l.reading&h != 0
 }
 
 // adapt makes a scalar call mean what its producer meant, and returns the name of the function.
