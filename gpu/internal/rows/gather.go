@@ -26,12 +26,15 @@ func Gather(s *cuda.Stream, src Source, columns ...*column.Column) ([]*column.Co
 			return nil, err
 		}
 		if count <= src.Tiling.Rows/sparseShare {
-			positions, err := src.selection.Positions(s)
+			// The rows of src itself, which may lead from the selection to another table.
+			positions, err := write(s, kernels.New("ListRows", src.Term), src, types.Int32)
 			if err != nil {
 				return nil, err
 			}
 			defer positions.Release()
-			src = Listed(s, positions, src.Tiling.Rows, true)
+			listed := Listed(s, positions, column.MaxLen, !src.MayMiss)
+			listed.MaxBytes = src.MaxBytes
+			src = listed
 		}
 	}
 	g := gather{stream: s, src: src}
