@@ -19,6 +19,8 @@ type spread struct {
 	// source is the size of the table that they come from. It bounds the
 	// combinations of that table's columns, which is what finds composite keys.
 	source float64
+	// unique says that its source seems to have no value twice.
+	unique bool
 	nulls  float64 // as a part of the rows
 	// Values lie from low to high, in steps of unit. A unit of 0 means that no range is known.
 	low, high, unit float64
@@ -158,6 +160,11 @@ func keyDomain(a, b []spread) float64 {
 	return domain
 }
 
+// isPrimary guesses whether keys, which are joined to others, have no tuple twice.
+func isPrimary(keys, others []spread) bool {
+	return slices.ContainsFunc(keys, func(s spread) bool { return s.unique }) || len(keys) > 1 && combinations(keys) <= combinations(others)
+}
+
 // distinctRows estimates the different tuples among some rows.
 func distinctRows(values []spread, rows float64) float64 {
 	domain := combinations(values)
@@ -191,7 +198,7 @@ func (p *pass) spreadOf(r ir.Rel, c int) spread {
 		if c < len(r.Keys) {
 			keys := p.columnsOf(r.Input).spreads(r.Keys)
 			s := keys[c]
-			s.source = combinations(keys)
+			s.source, s.unique = combinations(keys), len(keys) == 1
 			return s
 		}
 	case *ir.Join:
@@ -224,7 +231,7 @@ func (p *pass) stored(r *ir.Scan, c int) spread {
 		p.fail(err)
 	}
 	s := spread{domain: max(float64(known.Distinct), 1), source: rows, nulls: float64(known.Nulls) / rows}
-	if known.Ranged {
+	if s.unique = known.Distinct+known.Nulls >= r.Table.NumRows(); known.Ranged {
 		s.unit = expr.Unit(r.Output[c].Type)
 		s.low, s.high = float64(known.Min)*s.unit, float64(known.Max)*s.unit
 	}

@@ -38,13 +38,13 @@ func contains(exprs []expr.Expr, e expr.Expr) bool {
 
 // including returns exprs followed by those of more that it lacks.
 func including(exprs []expr.Expr, more ...expr.Expr) []expr.Expr {
-	exprs = slices.Clip(exprs)
+	out := slices.Clip(exprs)
 	for _, e := range more {
 		if !contains(exprs, e) {
-			exprs = append(exprs, e)
+			out = append(out, e)
 		}
 	}
-	return exprs
+	return out
 }
 
 // conjuncts is expr.Conjuncts for a condition that may be nil.

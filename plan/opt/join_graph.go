@@ -38,8 +38,8 @@ type table struct {
 	test *test
 	// factor is the logarithm of what the table multiplies the rows of a set by.
 	factor float64
-	// neighbours are the tables that it shares a key with.
-	neighbours tableSet
+	// neighbours are the tables that it shares a key with, and referrers those of them for which it is its primary key.
+	neighbours, referrers tableSet
 	// composites are the earlier ones that it shares several with. A weight is
 	// the logarithm of how much likelier than by chance those are all equal.
 	composites []term
@@ -215,6 +215,11 @@ func (g *joinGraph) weigh() {
 		}
 	}
 	for tables, keys := range between {
+		for side, table := range tables {
+			if isPrimary(keys[side], keys[1-side]) {
+				g.tables[table].referrers |= 1 << tables[1-side]
+			}
+		}
 		if t := &g.tables[tables[0]]; len(keys[0]) > 1 {
 			weight := -math.Log(keyDomain(keys[0], keys[1]))
 			for i := range keys[0] {
@@ -271,6 +276,16 @@ func (g *joinGraph) rowsOf(set tableSet) float64 {
 		}
 	}
 	return min(max(math.Exp(sum), 1), mostRows)
+}
+
+// matchesOnce guesses whether a row of the set has at most one match in t.
+func (g *joinGraph) matchesOnce(set tableSet, t *joinTree) bool {
+	for rest := uint64(t.unrepeated); rest != 0; rest &= rest - 1 {
+		if g.tables[bits.TrailingZeros64(rest)].referrers&set != 0 {
+			return true
+		}
+	}
+	return t.rows <= 1
 }
 
 // haveKey reports whether a join of the two sets has a key.

@@ -41,9 +41,9 @@ var rules = []rule{
 	{"drop-sorts", dropSorts},
 	{"order-joins", orderJoins},
 	{"prune-columns", pruneColumns},
-	{"merge-projects", bottomUp(mergeProjects)},
 	{"push-fetches", bottomUp(pushFetch)},
 	{"top-n", bottomUp(topN)},
+	{"merge-projects", bottomUp(mergeProjects)},
 	{"share-subplans", shareSubplans(isWorthKeeping)},
 }
 

@@ -13,8 +13,8 @@ const (
 	uncachedCost = 4       // A probe of any other.
 	buildFactor  = 3       // Writing a row and inserting it, against probing for it.
 	outputCost   = 1
-	// A join that multiplies rows ends its pipeline, and writes them.
-	multipliedCost = 4
+	// A table with repeated keys groups its rows, and a probe of it ends its pipeline and writes the pairs.
+	repeatedCost = 4
 )
 
 // maxSearched is the most tables whose every order is tried.
@@ -79,6 +79,7 @@ type joinTree struct {
 	tables       tableSet
 	probe, build *joinTree // Both nil for one table.
 	rows, cost   float64
+	unrepeated   tableSet // The tables whose rows show at most once.
 	// products counts the joins without a key. The fewest win whatever the cost,
 	// since a side that is wrongly thought tiny would make one ruinous.
 	products int
@@ -89,7 +90,7 @@ func (t *joinTree) beats(other *joinTree) bool {
 }
 
 func (g *joinGraph) single(table int) joinTree {
-	return joinTree{tables: 1 << table, rows: g.tables[table].rows}
+	return joinTree{tables: 1 << table, unrepeated: 1 << table, rows: g.tables[table].rows}
 }
 
 // consider makes best the join of probe and build, which gives that many rows,
@@ -108,23 +109,35 @@ func (g *joinGraph) consider(best, probe, build *joinTree, rows float64) {
 		if built != nil || !build.tables.holds(streamed.needs) || !canMirror(streamed.join) || len(streamed.join.LeftKeys) == 0 {
 			return
 		}
-		t.cost += keyedCost(probe.rows, build.rows, true)
+		t.cost, t.unrepeated = t.cost+keyedCost(probe.rows, build.rows, true), build.unrepeated
 	case built != nil:
 		if !probe.tables.holds(built.needs) {
 			return
 		}
-		t.cost += keyedCost(probe.rows, build.rows, false)
-	case g.haveKey(probe.tables, build.tables):
-		t.cost += keyedCost(probe.rows, build.rows, false)
+		t.cost, t.unrepeated = t.cost+keyedCost(probe.rows, build.rows, false), probe.unrepeated
 	default:
-		t.cost += (probe.rows + buildFactor) * build.rows
+		g.costInner(&t)
+	}
+	if t.cost += outputCost * rows; t.beats(best) {
+		*best = t
+	}
+}
+
+// costInner completes a tree whose last join is an inner one.
+func (g *joinGraph) costInner(t *joinTree) {
+	if g.haveKey(t.probe.tables, t.build.tables) {
+		t.cost += keyedCost(t.probe.rows, t.build.rows, false)
+	} else {
+		t.cost += (t.probe.rows + buildFactor) * t.build.rows
 		t.products++
 	}
-	if t.cost += outputCost * rows; rows > 1.1*probe.rows {
-		t.cost += multipliedCost * rows
+	if g.matchesOnce(t.probe.tables, t.build) {
+		t.unrepeated = t.probe.unrepeated
+	} else {
+		t.cost += repeatedCost * (t.build.rows + t.rows)
 	}
-	if t.beats(best) {
-		*best = t
+	if g.matchesOnce(t.build.tables, t.probe) {
+		t.unrepeated |= t.build.unrepeated
 	}
 }
 

@@ -39,7 +39,7 @@ func (p *pass) pushInto(r ir.Rel, conditions []expr.Expr) ir.Rel {
 		if totalSize(own)+totalSize(conditions) > maxPushed {
 			return p.filter(p.push(r.Input, own), conditions)
 		}
-		return p.push(r.Input, including(nil, append(own, conditions...)...))
+		return p.push(r.Input, including(own, conditions...))
 	case *ir.Join:
 		return p.pushIntoJoin(r, conditions)
 	case *ir.Project:

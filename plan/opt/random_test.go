@@ -1,0 +1,194 @@
+package opt
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"warpflight/gpu/expr"
+	"warpflight/gpu/types"
+	"warpflight/plan/ir"
+)
+
+// generator makes random plans over tiny tables, whose statistics are lies.
+type generator struct {
+	*rand.Rand
+	made   []ir.Rel
+	tables int
+}
+
+func (g *generator) table() ir.Rel {
+	t := &stored{count: 1 << g.IntN(30)}
+	g.tables++
+	for i := range 2 {
+		t.with(fmt.Sprintf("t%dc%d", g.tables, i), int64Type, 0, 1+g.Int64N(t.count))
+	}
+	cells := row{nil, int64(0), int64(1), int64(1), int64(1), int64(2), int64(2), int64(3)}
+	for range g.IntN(6) {
+		t.rows = append(t.rows, row{cells[g.IntN(len(cells))], cells[g.IntN(len(cells))]})
+	}
+	return &ir.Scan{Name: fmt.Sprint("t", g.tables), Table: t, Columns: []int{0, 1}, Output: t.fields}
+}
+
+func (g *generator) column(fields []types.Field, t types.DataType, otherwise expr.Expr) expr.Expr {
+	for _, i := range g.Perm(len(fields)) {
+		if fields[i].Type.Equal(t) {
+			return expr.NewColumn(i, fields[i])
+		}
+	}
+	return otherwise
+}
+
+func callTo(name string, args ...expr.Expr) expr.Expr { return must(expr.NewCall(name, args)) }
+
+func (g *generator) number(fields []types.Field) expr.Expr {
+	literal := expr.Int64(g.Int64N(4))
+	if choice := g.IntN(16); choice < 3 {
+		return callTo([]string{"divide", "least", "coalesce"}[choice], g.number(fields), g.number(fields))
+	} else if choice < 6 {
+		return literal
+	}
+	return g.column(fields, int64Type, literal)
+}
+
+func (g *generator) condition(fields []types.Field, depth int) expr.Expr {
+	inner := func() expr.Expr { return g.condition(fields, depth-1) }
+	switch choice := g.IntN(16); {
+	case choice < 5 && depth > 0:
+		return callTo([]string{"and", "and", "and", "or", "or"}[choice], inner(), inner())
+	case choice == 5 && depth > 0:
+		common := inner()
+		return callTo("or", callTo("and", common, inner()), callTo("and", inner(), common))
+	case choice < 7:
+		return callTo("not", g.column(fields, types.Of(types.Bool8), inner()))
+	case choice == 7:
+		return callTo([]string{"is_null", "is_not_null"}[g.IntN(2)], g.number(fields))
+	case choice == 8:
+		return g.column(fields, types.Of(types.Bool8), inner())
+	}
+	return callTo([]string{"equal", "equal", "equal", "lt", "lt", "is_not_distinct_from"}[g.IntN(6)], g.number(fields), g.number(fields))
+}
+
+func (g *generator) numbers(fields []types.Field, n int) (exprs []expr.Expr) {
+	for range n {
+		exprs = append(exprs, g.number(fields))
+	}
+	return exprs
+}
+
+func (g *generator) join(depth int) ir.Rel {
+	l, r, kind := g.plan(depth-1), g.plan(depth-1-g.IntN(2)), ir.JoinKind(max(g.IntN(18)-8, 0))
+	both := slices.Concat(l.Fields(), r.Fields())
+	var conditions []expr.Expr
+	for range (g.IntN(4) + 1) / 2 {
+		conditions = append(conditions, callTo("equal", g.number(l.Fields()), shift(g.number(r.Fields()), len(l.Fields()))))
+	}
+	if g.IntN(3) == 0 {
+		conditions = append(conditions, g.condition(both, 1))
+	}
+	j := must(ir.NewJoin(l, r, kind, must(expr.And(conditions...))))
+	if (kind == ir.LeftMark || kind == ir.LeftAnti) && g.IntN(2) == 0 {
+		j = must(j.WithIn(g.number(l.Fields()), g.number(r.Fields())))
+	}
+	return j
+}
+
+func (g *generator) plan(depth int) (r ir.Rel) {
+	defer func() { g.made = append(g.made, r) }()
+	choice := g.IntN(20)
+	switch {
+	case choice == 0 && len(g.made) > 0:
+		return g.made[g.IntN(len(g.made))]
+	case depth <= 0:
+		return g.table()
+	case choice < 9:
+		return g.join(depth)
+	}
+	input := g.plan(depth - 1)
+	fields := input.Fields()
+	count := must(expr.NewAggregate("count", g.numbers(fields, g.IntN(2))))
+	switch choice {
+	case 9:
+		return must(ir.NewProject(input, g.numbers(fields, 3)))
+	case 10:
+		return ir.Pick(input, g.Perm(len(fields)))
+	case 11:
+		return must(ir.NewAggregate(input, g.numbers(fields, g.IntN(3)), []*expr.Aggregate{count}))
+	case 12:
+		return must(ir.NewWindow(input, g.numbers(fields, g.IntN(2)), nil, []*expr.Window{must(expr.NewAggregateWindow(count, expr.Frame{}))}))
+	case 13:
+		other := g.plan(depth - 1)
+		return must(ir.NewUnion([]ir.Rel{must(ir.NewProject(input, g.numbers(fields, 2))), must(ir.NewProject(other, g.numbers(other.Fields(), 2)))}))
+	case 14:
+		var keys []expr.SortKey
+		for _, c := range ir.Columns(input) {
+			keys = append(keys, expr.SortKey{Expr: c})
+		}
+		sorted := &ir.Sort{Input: input, Keys: keys, Limit: ir.NoLimit}
+		return []ir.Rel{sorted, &ir.Fetch{Input: sorted, Offset: g.Int64N(2), Count: 3}}[g.IntN(2)]
+	}
+	return must(ir.NewFilter(input, g.condition(fields, 2)))
+}
+
+func answer(plan ir.Rel) (rows []string, failed bool) {
+	var in interpreter
+	for _, r := range in.run(plan) {
+		rows = append(rows, fmt.Sprint(r))
+	}
+	slices.Sort(rows)
+	return rows, in.failed
+}
+
+// requireSameAnswer reports whether the plan has rows to compare.
+func requireSameAnswer(t *testing.T, before ir.Rel) bool {
+	t.Helper()
+	after, err := Optimize(before, nil)
+	require.NoError(t, err, ir.Format(before))
+	want, failed := answer(before)
+	if failed {
+		return false
+	}
+	if got, failed := answer(after); failed || !slices.Equal(want, got) {
+		require.Fail(t, "the answer changed", "failed=%t\n%s\n%v\n%s\n%v", failed, ir.Format(before), want, ir.Format(after), got)
+	}
+	return len(want) > 0
+}
+
+func TestRandomPlansKeepTheirAnswersAndGainNoError(t *testing.T) {
+	plans, compared := 4000, 0
+	if os.Getenv("WARPFLIGHT_TEST_THOROUGH") != "" {
+		plans *= 25
+	}
+	for seed := range plans {
+		g := &generator{Rand: rand.New(rand.NewPCG(uint64(seed), 0))}
+		if requireSameAnswer(t, g.plan(2+seed%3)) {
+			compared++
+		}
+	}
+	require.Greater(t, compared, plans/5)
+}
+
+// Past maxSearched tables the order is greedy, and past maxJoins it is found in parts.
+func TestManyJoinsKeepTheirAnswer(t *testing.T) {
+	for _, tables := range []int{maxSearched, maxSearched + 1, 30, 150} {
+		g := &generator{Rand: rand.New(rand.NewPCG(uint64(tables), 0))}
+		var plan ir.Rel
+		for i := range tables {
+			next, _ := g.table().(*ir.Scan)
+			contents, _ := next.Table.(*stored)
+			contents.rows = []row{{int64(1), int64(2)}, {int64(2), int64(1)}, {nil, int64(3)}}
+			if i == 0 {
+				plan = next
+				continue
+			}
+			fields := plan.Fields()
+			key := callTo("equal", g.column(fields, int64Type, nil), expr.NewColumn(len(fields), next.Output[0]))
+			plan = must(ir.NewJoin(plan, next, []ir.JoinKind{ir.Inner, ir.Inner, ir.LeftSemi}[g.IntN(3)], key))
+		}
+		require.True(t, requireSameAnswer(t, plan))
+	}
+}
