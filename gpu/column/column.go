@@ -118,6 +118,12 @@ func (c *Column) Bitmap() (words cuda.Ptr, bit int) {
 // Bytes returns the address that the offsets of strings count from.
 func (c *Column) Bytes() cuda.Ptr { return c.bytes.Ptr() }
 
+// BytesBuffer returns the buffer behind Bytes, borrowed.
+func (c *Column) BytesBuffer() *cuda.Buffer { return c.bytes }
+
+// ValidityBuffer returns the buffer behind Bitmap, borrowed. It starts at the first row before any slicing.
+func (c *Column) ValidityBuffer() *cuda.Buffer { return c.validity }
+
 // BytesLen returns the size of the buffer at Bytes, of which a slice uses a part.
 func (c *Column) BytesLen() int64 { return c.bytes.Len() }
 

@@ -17,21 +17,21 @@ var (
 var arithmeticFunctions = []*Function{
 	{
 		Name: "add", Aliases: []string{"add_checked", "add_intervals"}, Doc: "x + y.",
-		Signature: "(number, number) or (time, duration)", arity: exactly(2),
+		Signature: "(number, number), (time, interval[, zone]) or (date, integer)", arity: arity{2, 3},
 		Fallible: true, Options: []Option{overflowOption, roundingOption},
 		bind: operator{symbol: "+", decimal: sumShape, temporal: bindTemporalSum}.bind,
 	},
 	{
 		Name: "subtract", Aliases: []string{"subtract_checked"}, Doc: "x - y.",
-		Signature: "(number, number), (time, duration) or (timestamp, timestamp)", arity: exactly(2),
+		Signature: "As `add`, or (time, time)", arity: arity{2, 3},
 		Fallible: true, Options: []Option{overflowOption, roundingOption},
 		bind: operator{symbol: "-", decimal: sumShape, temporal: bindTemporalDifference}.bind,
 	},
 	{
 		Name: "multiply", Aliases: []string{"multiply_checked"}, Doc: "x * y.",
-		Signature: "(number, number)", arity: exactly(2),
+		Signature: "(number, number) or (integer, interval)", arity: exactly(2),
 		Fallible: true, Options: []Option{overflowOption, roundingOption},
-		bind: operator{symbol: "*", decimal: productShape}.bind,
+		bind: operator{symbol: "*", decimal: productShape, temporal: bindIntervalProduct}.bind,
 	},
 	{
 		Name: "divide", Aliases: []string{"divide_checked"}, Doc: "x / y. An integer quotient is truncated.",
@@ -61,7 +61,11 @@ type operator struct {
 }
 
 func (op operator) bind(c *Call) error {
-	if op.temporal != nil && (c.argType(0).IsChrono() || c.argType(1).IsChrono()) {
+	x, y := c.argType(0), c.argType(1)
+	if len(c.args) > 2 && !y.IsMonthInterval() { // Only months need a zone.
+		return c.refuseTypes()
+	}
+	if x.IsChrono() || y.IsChrono() || x.IsMonthInterval() || y.IsMonthInterval() {
 		return op.temporal(c)
 	}
 	if err := c.makeNumeric(); err != nil {
@@ -133,10 +137,10 @@ func bindModulus(c *Call) error {
 
 func signChange(name, doc string, aliases ...string) *Function {
 	return &Function{
-		Name: name, Aliases: aliases, Signature: "(number) or (duration)", Doc: doc, arity: exactly(1),
+		Name: name, Aliases: aliases, Signature: "(number) or (interval)", Doc: doc, arity: exactly(1),
 		Fallible: true, Options: []Option{overflowOption},
 		bind: func(c *Call) error {
-			accept := func(t types.DataType) bool { return isNumber(t) || isDuration(t) }
+			accept := func(t types.DataType) bool { return isNumber(t) || isInterval(t) }
 			if err := c.require(accept, types.Of(types.Int32)); err != nil {
 				return err
 			}

@@ -56,6 +56,9 @@ func bindCast(c *Call) error {
 		}
 	}
 	k := caster{Call: c, from: from, to: to, target: DeviceType(to)}
+	if zoned, err := k.zoned(); zoned {
+		return err
+	}
 	if !k.write() {
 		return fmt.Errorf("%w: a cast from %s to %s", types.ErrUnsupported, from, to)
 	}
@@ -81,6 +84,8 @@ func (k caster) write() bool {
 		k.step("fn::null<%s>()", k.target)
 	case sameType(from, to), from.ID == types.String && to.Binary && !isFixedSize(to):
 		k.step("%s", arg(0))
+	case from.IsMonthInterval() || to.IsMonthInterval():
+		return false
 	case from.ID == types.String:
 		return k.parse()
 	case to.ID == types.String:

@@ -7,8 +7,8 @@ import (
 	"warpflight/gpu/types"
 )
 
-// Code is the device code of one call. It is made from types and options
-// alone, never from a name or a literal's value.
+// Code is the device code of one call. No name and no literal's value is
+// part of its text.
 //
 // On the device every node is an fn::Value: a value, whether it is valid, and
 // the first error met in computing it. An error is data until it reaches a
@@ -24,6 +24,14 @@ type Code struct {
 	Header string
 	// Scratch is the room that a computed string needs.
 	Scratch int
+	// Data is tables that the call has made of its literals and options, or that
+	// it needs. They are arguments of the kernel: ${data0}... are each an fn::Text.
+	Data []string
+	// Builds marks a call whose result is a string of any length, or a list of
+	// strings. Its steps write that to the fn::Output ${out}, and yield no value.
+	Builds bool
+	// Grows marks one whose result can be far longer than its arguments.
+	Grows bool
 	// Raises reports whether the call itself can end in an error.
 	Raises bool
 
@@ -55,6 +63,9 @@ func (c *Call) Err(fault Fault) error {
 	case FaultOverflow:
 		return fmt.Errorf("%s: %w: a result does not fit %s", name, types.ErrOverflow, c.typ)
 	case FaultZeroDivisor:
+		if c.Option(logZeroOption.Name) != "" {
+			return fmt.Errorf("%s: %w: the logarithm of zero", name, types.ErrInvalidArgument)
+		}
 		return fmt.Errorf("%s: %w: division by zero", name, types.ErrInvalidArgument)
 	default:
 		return fmt.Errorf("%s: %w: a value has no result of type %s", name, types.ErrInvalidArgument, c.typ)
@@ -129,10 +140,12 @@ func (c *Call) fold(function string) {
 	}
 }
 
-func (c *Call) allArgs() string {
-	args := make([]string, len(c.args))
-	for i := range args {
-		args[i] = arg(i)
+func (c *Call) allArgs() string { return c.argsFrom(0) }
+
+func (c *Call) argsFrom(first int) string {
+	var args []string
+	for i := first; i < len(c.args); i++ {
+		args = append(args, arg(i))
 	}
 	return strings.Join(args, ", ")
 }

@@ -60,6 +60,13 @@ var families = []Family{
 	{"Boolean", booleanFunctions},
 	{"Conditional", conditionalFunctions},
 	{"Arithmetic", arithmeticFunctions},
+	{"Mathematics", mathematicalFunctions},
+	{"Logarithms", logarithmicFunctions},
+	{"Rounding", roundingFunctions},
+	{"Strings", stringFunctions},
+	{"Searches", searchFunctions},
+	{"Regular expressions", regexpFunctions},
+	{"Dates and times", datetimeFunctions},
 	{"Conversion", []*Function{castFunction}},
 	{"Aggregates", aggregateFunctions},
 	{"Windows", windowFunctions},
@@ -101,6 +108,8 @@ func (a arity) check(n int) error {
 		return nil
 	case a.least == a.most:
 		return fmt.Errorf("%w: %d arguments, where it takes %d", types.ErrInvalidArgument, n, a.least)
+	case n > a.most:
+		return fmt.Errorf("%w: %d arguments, where it takes at most %d", types.ErrInvalidArgument, n, a.most)
 	default:
 		return fmt.Errorf("%w: %d arguments, where it takes at least %d", types.ErrInvalidArgument, n, a.least)
 	}

@@ -38,8 +38,7 @@ func isDate(t types.DataType) bool { return t.ID == types.TimestampDays || isDat
 
 func isDuration(t types.DataType) bool { return t.IsDuration() && !t.TimeOfDay }
 
-// isLocal reports whether t's wall clock is other than UTC's. We hold no zone
-// rules, so its values have no known date or time of day.
+// isLocal reports whether t's wall clock is other than UTC's.
 func isLocal(t types.DataType) bool {
 	switch t.TimeZone {
 	case "", "UTC", "Etc/UTC", "Z", "+00:00":
@@ -98,6 +97,9 @@ func bindTemporalDifference(c *Call) error {
 	if x.IsTimestamp() && sameTimeline(x, y) && (!isDate(x) || !isDate(y)) {
 		return c.temporalStep(types.Of(units[max(unitIndex(x), unitIndex(y))].duration), "-")
 	}
+	if isDate(x) && isDate(y) {
+		return c.daysBetween()
+	}
 	// Substrait types a date less an interval as a date, which is right for whole days.
 	if l, ok := c.args[1].(*Literal); ok && isDate(x) && isDuration(y) {
 		if days, whole := l.convert(types.Of(types.DurationDays)); whole {
@@ -107,8 +109,11 @@ func bindTemporalDifference(c *Call) error {
 	return c.shiftTime("-")
 }
 
-// shiftTime moves a date, timestamp or duration by a duration.
+// shiftTime moves a date, timestamp or duration by an interval.
 func (c *Call) shiftTime(symbol string) error {
+	if c.argType(0).IsMonthInterval() || c.argType(1).IsMonthInterval() {
+		return c.shiftByMonths(symbol)
+	}
 	if err := c.typeNulls(types.Of(types.DurationSeconds)); err != nil {
 		return err
 	}
@@ -116,6 +121,8 @@ func (c *Call) shiftTime(symbol string) error {
 	switch {
 	case isDate(x) && y.ID == types.DurationDays:
 		return c.temporalStep(x, symbol)
+	case isDate(x) && isInteger(y):
+		return c.shiftByDays(symbol)
 	case x.IsTimestamp() && isDuration(y):
 		return c.temporalStep(timestampIn(x, y), symbol)
 	case isDuration(x) && isDuration(y):

@@ -147,7 +147,8 @@ func (f Flow) conjuncts(condition expr.Expr) ([]*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	return f.nodes(expr.Conjuncts(condition)...)
+	operands, err := f.nodes(expr.Conjuncts(condition)...)
+	return f.graph.guardArguments("and", operands), err
 }
 
 // check makes sure that kernels read only what is there.

@@ -16,6 +16,9 @@ type node struct {
 	args     []*node
 	nullable bool // By the input's bitmaps, not its schema.
 	scratch  int  // The longest temporary string that the node can yield.
+	// builds and grows say whether the node or one below it has that mark in its expr.Code.
+	builds, grows bool
+	guards        []guard
 
 	// A leaf with a side is a stored column of it. Without a column it is the
 	// side's row number if it is an integer, and else whether there is a row.
@@ -64,13 +67,18 @@ func (g *graph) node(e expr.Expr, columns []*node, bound map[expr.Expr]*node) *n
 		key = literalKey([]byte("literal "+e.Type().String()+"\n"), e)
 	case *expr.Call:
 		key = []byte("call " + e.Type().String() + "\n" + strings.Join(e.Code().Steps, ";") + "\n")
+		for _, data := range e.Code().Data {
+			key = append(binary.AppendUvarint(key, uint64(len(data))), data...)
+		}
+		n.builds, n.grows = e.Code().Builds, e.Code().Grows
 		for _, arg := range e.Args() {
 			a := g.node(arg, columns, bound)
 			n.args, key = append(n.args, a), binary.AppendUvarint(key, uint64(a.id))
-			n.scratch = max(n.scratch, a.scratch)
+			n.scratch, n.builds, n.grows = max(n.scratch, a.scratch), n.builds || a.builds, n.grows || a.grows
 		}
+		n.args = g.guardArguments(e.Function().Name, n.args)
 		n.nullable = e.NullableWhen(func(i int) bool { return n.args[i].nullable })
-		if n.scratch = max(n.scratch, e.Code().Scratch); e.Type().ID != types.String {
+		if n.scratch = max(n.scratch, e.Code().Scratch); e.Type().ID != types.String || e.Code().Builds {
 			n.scratch = 0
 		}
 	}

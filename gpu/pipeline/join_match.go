@@ -45,11 +45,14 @@ func (m matcher) probe(k keep) (probeStage, error) {
 func (m matcher) pairTest(partners *side) (t test, err error) {
 	right := m.withColumns(Flow{graph: m.left.graph}, partners)
 	if !m.index.exact {
-		keys, err := right.nodes(m.join.RightKeys...)
-		if err != nil {
-			return t, err
+		keys := right.Project(m.join.RightKeys...)
+		if m.builtKeys != nil {
+			keys = Flow{graph: m.left.graph}.withStored(partners, m.builtKeys.Columns()...)
 		}
-		for i, key := range keys {
+		if keys.err != nil {
+			return t, keys.err
+		}
+		for i, key := range keys.columns {
 			t.keys = append(t.keys, keyPair{m.keys[i], key, m.join.NullsMatch[i]})
 		}
 	}
@@ -60,7 +63,7 @@ func (m matcher) pairTest(partners *side) (t test, err error) {
 }
 
 // first finds for each row one partner, which in a single join must be its only one.
-// Unless the index is unique or the join single, all that counts is whether there is one.
+// Without a residual, rows with equal keys get the same.
 func (m matcher) first(f Flow, k keep, single bool, out found) error {
 	if len(m.keys) == 0 && m.rows == 1 && m.only.isEmpty() && (k == keepMatched || k == keepAll && m.join.Residual == nil) {
 		only := &side{first: true}
@@ -77,7 +80,7 @@ func (m matcher) first(f Flow, k keep, single bool, out found) error {
 	if single && !m.index.unique {
 		st.searches, st.single = true, true
 	}
-	if m.index.longRuns && m.join.Residual != nil {
+	if m.index.longRuns && m.join.Residual != nil || builds(st.test.conjuncts) {
 		return m.firstOfMany(f, st, out)
 	}
 	return out(f.then(st), st.side)
@@ -89,6 +92,9 @@ func (m matcher) firstOfMany(f Flow, st probeStage, out found) error {
 	k, matched := st.keep, f.graph.hasRow(st.side)
 	if st.keep, st.tries = keepAll, shortRun; st.single {
 		st.tries = 0
+	}
+	if builds(st.test.conjuncts) { // A string is built for a position, so its pair needs one.
+		st.tries, st.test = 0, test{}
 	}
 	kept, err := f.then(st).sift(m.ctx, m.stream, f.with(matched).columns...)
 	if err != nil {

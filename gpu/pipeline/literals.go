@@ -14,8 +14,9 @@ import (
 
 // literals are the constants of one kernel.
 type literals struct {
-	words  []uint64 // Part of the kernel's argument.
-	texts  []byte   // The bytes of all strings.
+	words  []uint64          // Part of the kernel's argument.
+	texts  []byte            // The bytes of all strings.
+	tables map[string]uint64 // The place in texts of each table.
 	buffer *cuda.Buffer
 	lists  []*column.Column
 }
@@ -30,6 +31,26 @@ func (l *literals) word(v uint64) string {
 	return fmt.Sprintf("words[%d]", len(l.words)-1)
 }
 
+// text stores bytes and returns their place, for fn::text_literal.
+func (l *literals) text(bytes string) uint64 {
+	place := uint64(len(bytes))<<32 | uint64(len(l.texts))
+	l.texts = append(l.texts, bytes...)
+	return place
+}
+
+// table returns a C++ fn::Text of bytes that are aligned for any word.
+func (l *literals) table(bytes string) string {
+	const alignment = 16
+	if l.tables == nil {
+		l.tables = map[string]uint64{}
+	}
+	if _, ok := l.tables[bytes]; !ok {
+		l.texts = append(l.texts, make([]byte, -len(l.texts)&(alignment-1))...)
+		l.tables[bytes] = l.text(bytes)
+	}
+	return fmt.Sprintf("fn::text_literal(texts, %s).value", l.word(l.tables[bytes]))
+}
+
 // literal returns a C++ fn::Value whose text depends only on the literal's
 // type and on whether it is null.
 func (p *program) literal(e *expr.Literal) string {
@@ -41,9 +62,7 @@ func (p *program) literal(e *expr.Literal) string {
 	case t.ID == types.List:
 		return p.list(e)
 	case t.ID == types.String:
-		place := uint64(len(e.Text()))<<32 | uint64(len(l.texts))
-		l.texts = append(l.texts, e.Text()...)
-		return fmt.Sprintf("fn::text_literal(texts, %s)", l.word(place))
+		return fmt.Sprintf("fn::text_literal(texts, %s)", l.word(l.text(e.Text())))
 	case t.Precision > types.Decimal64.MaxPrecision():
 		return fmt.Sprintf("fn::wide_literal(%s, %s)", l.word(lo), l.word(hi))
 	default:

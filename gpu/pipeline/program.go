@@ -26,6 +26,10 @@ import (
 type program struct {
 	stream *cuda.Stream
 	paths  map[*side]path
+	// passed is the flow with the stages that have been printed, and source the positions that it runs on.
+	passed Flow
+	source rows.Source
+	built  builtTexts
 
 	headers map[string]bool
 	members strings.Builder
@@ -60,20 +64,30 @@ type route struct {
 
 // program prints the flow's stages. What the caller prints next is the sink's phase.
 func (f Flow) program(s *cuda.Stream) *program {
+	return f.programWith(s, rows.All(s, f.n), builtTexts{}, nil)
+}
+
+func (f Flow) programWith(s *cuda.Stream, source rows.Source, built builtTexts, sites []site) *program {
 	p := &program{
+		passed: f, source: source, built: built, sites: sites,
 		stream: s, paths: f.paths, headers: map[string]bool{"fn_stages.cuh": true}, mostRows: 8, err: f.err,
 		names: map[*node]string{}, cells: map[*node]string{}, rows: map[*side]string{}, routes: map[route]string{},
 	}
 	if f.err == nil {
-		for _, st := range f.stages {
+		for i, st := range f.stages {
+			p.passed.stages = f.stages[:i]
 			st.print(p)
 		}
 	}
+	p.passed = f
 	return p
 }
 
-// release frees the literals. The kernel need only have been queued.
-func (p *program) release() { p.literals.release() }
+// release frees the literals and the built strings. The kernel need only have been queued.
+func (p *program) release() {
+	p.literals.release()
+	p.built.release()
+}
 
 func (p *program) name(prefix string) string {
 	p.serial++
@@ -139,7 +153,11 @@ func (p *program) value(n *node) string {
 		}
 		name = n.read(p)
 	case *expr.Call:
-		name = p.call(e, n.args)
+		if e.Code().Builds {
+			name = p.builtValue(builtKey{node: n})
+		} else {
+			name = p.call(e, n.args)
+		}
 	}
 	p.names[n] = name
 	return name
@@ -217,12 +235,18 @@ func (p *program) call(c *expr.Call, args []*node) (last string) {
 				return last
 			case "site":
 				return number
+			case "out":
+				return "out"
 			case "scratch":
 				name := p.name("scratch")
 				fmt.Fprintf(&p.body, "      u8 %s[%d];\n", name, code.Scratch)
 				return name
 			}
-			i, _ := strconv.Atoi(word)
+			index, isData := strings.CutPrefix(word, "data")
+			i, _ := strconv.Atoi(index)
+			if isData {
+				return p.literals.table(code.Data[i])
+			}
 			if values[i] == "" {
 				values[i] = p.value(args[i])
 			}

@@ -51,6 +51,7 @@ func (k *sifted) materialize(ctx context.Context, maxBytes int) (*column.Table, 
 
 func (o *projection) run(ctx context.Context) ([]*column.Column, error) {
 	var passed, computed []*node
+	lists := map[*node][2]*node{}
 	for _, n := range o.flow.columns {
 		if _, seen := o.made[n]; seen {
 			continue
@@ -63,6 +64,9 @@ func (o *projection) run(ctx context.Context) ([]*column.Column, error) {
 			}
 		case n.column != nil:
 			passed = append(passed, n)
+		case n.builds && n.expr.Type().ID == types.List:
+			parts := listParts(n)
+			lists[n], computed = parts, append(computed, parts[:]...)
 		default:
 			computed = append(computed, n)
 		}
@@ -81,6 +85,12 @@ func (o *projection) run(ctx context.Context) ([]*column.Column, error) {
 	}
 	for _, v := range o.verdicts {
 		if err := v.wait(); err != nil {
+			return nil, err
+		}
+	}
+	for n, parts := range lists {
+		var err error
+		if o.made[n], err = assembleList(o.stream, n.expr.Type(), o.made[parts[0]], o.made[parts[1]]); err != nil {
 			return nil, err
 		}
 	}
@@ -150,6 +160,7 @@ func (o *projection) pass(nodes []*node) (err error) {
 func (o *projection) compute(nodes []*node) ([]*node, error) {
 	p := o.flow.program(o.stream)
 	defer p.release()
+	p.source = o.source
 	var stores strings.Builder
 	for ; len(nodes) > 0 && p.steps < stepsPerKernel; nodes = nodes[1:] {
 		n := nodes[0]

@@ -21,7 +21,7 @@ var layers = []struct {
 }{
 	{"cuda", []string{"cuda"}},
 	{"gpu/types", nil},
-	{"gpu/expr", []string{"gpu/types"}},
+	{"gpu/expr", []string{"gpu/expr", "gpu/types"}},
 	{"gpu", []string{"gpu", "cuda"}},
 	{"plan", []string{"plan", "gpu/types", "gpu/expr"}},
 	{"exec", []string{"exec", "plan", "gpu", "cuda"}},
