@@ -358,7 +358,8 @@ func TestGroupByEdgeCases(t *testing.T) {
 	require.Equal(t, []any{nil, int64(0), int64(2)}, []any{nulls[0].Rows[0], nulls[1].Rows[0], nulls[2].Rows[0]})
 
 	// The lowest two values of a lone key have slots of their own.
-	r.checkGroups([]values{gputest.Col(int64Type, math.MinInt64, nil, 0, math.MinInt64+1, math.MinInt64+2, math.MaxInt64, math.MinInt64)}, 2, []int{0}, of("count"))
+	lowest := gputest.Col(int64Type, math.MinInt64, nil, 0, math.MinInt64+1, math.MinInt64+2, math.MaxInt64, math.MinInt64)
+	r.checkGroups([]values{lowest}, 2, []int{0}, of("count"))
 }
 
 // Ordered dictionaries sort by the order of their keys, so a grouping must keep it.
