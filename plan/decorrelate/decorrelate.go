@@ -23,7 +23,7 @@ import (
 // around it, so its work is counted too, in relations and their columns.
 const (
 	MaxSubqueries = 1024
-	maxWork       = 1 << 21
+	maxWork       = 1 << 19
 )
 
 // Unnester holds the subqueries of one plan. The zero value is ready for use.

@@ -44,10 +44,12 @@ func lowered(t *testing.T, plan []byte) string {
 	return "result " + ir.FormatFields(schema.Fields) + "\n" + ir.Format(rel)
 }
 
-var goldenPlans = []struct {
+type example struct {
 	name string
 	plan []byte
-}{
+}
+
+var goldenPlans = []example{
 	{"a read binds by name, in any case and order", Plan(table.Declare("C a"), "x", "y")},
 	{"another declared type is a checked cast", Plan(table.Declare("a b", Simple("i32"), i64), "a", "b")},
 	{"the nearest declared type is no cast", Plan(rich.Declare("u d s z m l x y", Simple("i32"), Simple("string"), Simple("string"),
@@ -100,16 +102,19 @@ var goldenPlans = []struct {
 		table.With(`"common":{"relAnchor":1},"advancedExtension":{"optimization":[{"@type":"example.com/Hint"}]}`), Names(3)...)},
 }
 
-func TestGoldenPlans(t *testing.T) {
+func TestGoldenPlans(t *testing.T) { checkGolden(t, "lower", goldenPlans) }
+
+func checkGolden(t *testing.T, name string, examples []example) {
+	t.Helper()
 	var text strings.Builder
-	for _, c := range goldenPlans {
+	for _, c := range examples {
 		t.Run(c.name, func(t *testing.T) {
 			printed := lowered(t, c.plan)
 			require.Equal(t, printed, lowered(t, binary(t, c.plan)), "the binary form")
 			fmt.Fprintf(&text, "# %s\n%s\n", c.name, printed)
 		})
 	}
-	Golden(t, "lower", text.String())
+	Golden(t, name, text.String())
 }
 
 func TestDetailMayBeJSONInABinaryPlan(t *testing.T) {

@@ -101,18 +101,18 @@ func TestBinaryRefusals(t *testing.T) {
 func TestDamagedPlans(t *testing.T) {
 	kinds := []error{
 		types.ErrInvalidArgument, types.ErrUnsupported, types.ErrInvalidType, types.ErrTypeMismatch,
-		types.ErrOutOfRange, types.ErrOverflow, types.ErrHasNulls,
+		types.ErrOutOfRange, types.ErrOverflow, types.ErrHasNulls, types.ErrSizeMismatch,
 	}
 	check := func(data []byte) {
 		rel, _, err := substrait.Lower(data, Tables)
 		if err == nil {
-			require.NotEmpty(t, rel.String())
+			require.NotEmpty(t, ir.Format(rel))
 			return
 		}
 		require.True(t, slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) }), "%v", err)
 	}
 	rng := rand.New(rand.NewPCG(1, 2))
-	for _, c := range goldenPlans {
+	for _, c := range slices.Concat(goldenPlans, relationPlans) {
 		whole := binary(t, c.plan)
 		for range 200 {
 			for _, form := range [][]byte{whole, c.plan} {
