@@ -57,6 +57,8 @@ type JoinTable struct {
 	columns []*column.Column
 	rows    int
 	index   *index
+	// builtKeys holds the keys if one is a built string, which a probe cannot compute for a candidate.
+	builtKeys *column.Table
 	// For a null-aware join, on the other keys: the rows whose last key is null, and all rows. Either may be nil.
 	nullRows, allRows *JoinTable
 }
@@ -69,21 +71,29 @@ func (j Join) Build(ctx context.Context, s *cuda.Stream, right *column.Table, n 
 	if err := errors.Join(j.check(), ctx.Err()); err != nil {
 		return nil, err
 	}
-	index, err := newIndex(ctx, s, From(right, n).Project(j.RightKeys...), j.NullsMatch, j.needs())
-	if err != nil {
-		return nil, err
-	}
-	t := &JoinTable{join: j, rows: n, index: index}
+	t := &JoinTable{join: j, rows: n}
 	if right != nil {
 		t.columns = column.RetainAll(right.Columns())
 	}
-	if j.NullAware {
-		if err := t.buildForNulls(ctx, s, right); err != nil {
-			t.Release()
-			return nil, err
-		}
+	if err := t.build(ctx, s, right); err != nil {
+		t.Release()
+		return nil, err
 	}
 	return t, nil
+}
+
+func (t *JoinTable) build(ctx context.Context, s *cuda.Stream, right *column.Table) (err error) {
+	keys := From(right, t.rows).Project(t.join.RightKeys...)
+	if builds(keys.columns) {
+		if t.builtKeys, _, err = keys.Materialize(ctx, s); err != nil {
+			return err
+		}
+		keys = From(t.builtKeys, t.rows)
+	}
+	if t.index, err = newIndex(ctx, s, keys, t.join.NullsMatch, t.join.needs()); err != nil || !t.join.NullAware {
+		return err
+	}
+	return t.buildForNulls(ctx, s, right)
 }
 
 func (j Join) check() error {
@@ -118,6 +128,7 @@ func (j Join) needs() detail {
 func (t *JoinTable) Release() {
 	if t != nil {
 		column.ReleaseAll(t.columns)
+		t.builtKeys.Release()
 		t.index.release()
 		t.nullRows.Release()
 		t.allRows.Release()

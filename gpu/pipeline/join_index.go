@@ -172,6 +172,9 @@ func (x *index) runsTerm() kernels.Term {
 }
 
 func (x *index) release() {
+	if x == nil {
+		return
+	}
 	for _, buffer := range []*cuda.Buffer{x.bits, x.heads, x.slots, x.runs} {
 		buffer.Release()
 	}

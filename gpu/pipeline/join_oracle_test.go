@@ -22,7 +22,9 @@ type joinCase struct {
 	nullAware   bool
 	residual    bool // The left value is less than the right.
 	slicePairs  int
-	chunkRows   int // Of the left side; 0 is all.
+	// through, if set, wraps each key in calls that keep equal values equal and others apart.
+	through   func(expr.Expr) expr.Expr
+	chunkRows int // Of the left side; 0 is all.
 }
 
 func (c joinCase) keys() int { return len(c.left) - 2 }
@@ -149,7 +151,9 @@ func (c joinCase) describe(t *testing.T) pipeline.Join {
 		Kind: c.kind, LeftKeys: referTo(c.left[:n]), RightKeys: referTo(c.right[:n]), NullAware: c.nullAware, SlicePairs: c.slicePairs,
 	}
 	for k := range n {
-		j.NullsMatch = append(j.NullsMatch, c.matchesNulls(k))
+		if j.NullsMatch = append(j.NullsMatch, c.matchesNulls(k)); c.through != nil {
+			j.LeftKeys[k], j.RightKeys[k] = c.through(j.LeftKeys[k]), c.through(j.RightKeys[k])
+		}
 	}
 	if both := referTo(slices.Concat(c.left, c.right)); c.residual {
 		var err error

@@ -212,6 +212,21 @@ func TestJoinOnComputedKey(t *testing.T) {
 	require.Equal(t, []any{numbers[0], numbers[2], numbers[3], numbers[4]}, got)
 }
 
+// Keys that are built strings, with many rows of each.
+func TestJoinOnBuiltKeys(t *testing.T) {
+	eachKind(t, func(t *testing.T, s *cuda.Stream, rng *rand.Rand, kind pipeline.JoinKind) {
+		c := joinCase{kind: kind, through: func(key expr.Expr) expr.Expr {
+			text, err := expr.NewCast(key, types.Of(types.String), expr.CastError)
+			require.NoError(t, err)
+			twice, err := expr.NewCall("repeat", []expr.Expr{text, expr.Int64(2)})
+			require.NoError(t, err)
+			return twice
+		}}
+		c.left, c.right = joinShape{rows: 900, distinct: 9, stride: 1, nulls: true}.sides(rng, 8)
+		c.check(t, s)
+	}, orAll(pipeline.RightAntiJoin)...)
+}
+
 // Enough rows for many tiles and groups of counts, with runs of very different lengths.
 func TestLargeJoin(t *testing.T) {
 	s, rng := cudatest.Stream(t), gputest.Rand(t)
@@ -221,6 +236,30 @@ func TestLargeJoin(t *testing.T) {
 		c.right[0].Rows[2*i] = int64(7)
 	}
 	c.check(t, s)
+}
+
+// Few of millions of rows match, so that the gather lists them first.
+func TestSparseJoinOfManyRows(t *testing.T) {
+	const rows = 1 << 22
+	s := cudatest.Stream(t)
+	if s.Device().Info().Kind == cuda.Simulated {
+		t.Skip("too many rows to simulate")
+	}
+	number := types.Field{Type: types.Of(types.Int32)}
+	keys := []expr.Expr{expr.NewColumn(0, number)}
+	right := gputest.Layout{}.Table(t, s, gputest.Col(number.Type, rows-1, 2, 1))
+	table, err := pipeline.Join{LeftKeys: keys, RightKeys: keys}.Build(t.Context(), s, right, 3)
+	require.NoError(t, err)
+	defer table.Release()
+	left := pipeline.Left{Flows: func(out func(pipeline.Flow) error) error { return out(pipeline.FromNumbered(nil, rows)) }}
+	var got gputest.Values
+	require.NoError(t, table.Run(t.Context(), s, left, func(f pipeline.Flow) error {
+		return f.Project(expr.NewColumn(1, number)).Chunks(t.Context(), s, 0, func(chunk *column.Table, _ int) error {
+			got = gputest.Read(t, s, chunk.Column(0))
+			return nil
+		})
+	}))
+	gputest.RequireSame(t, gputest.Col(number.Type, 1, 2, rows-1), got)
 }
 
 func TestJoinAllocationFailure(t *testing.T) {
