@@ -1,12 +1,14 @@
 package substrait
 
 import (
+	"math/big"
 	"slices"
 
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 	"google.golang.org/protobuf/proto"
 
 	"warpflight/gpu/expr"
+	"warpflight/gpu/types"
 	"warpflight/plan/ir"
 )
 
@@ -35,6 +37,7 @@ func (s scope) aggregate(input ir.Rel, r *pb.AggregateRel) (ir.Rel, error) {
 		return group(input, all.Keys, all.Measures)
 	}
 	indexed := r.GetCommon().GetEmit() != nil || !s.hasHabit(noSetIndex)
+	masked := !indexed && s.quirks.has(repeatsGroupingKeys) && s.hasHabit(groupingMask)
 	parts, err := each("groupings", ir.Positions(len(sets)), func(i int) (ir.Rel, error) {
 		if err := s.count(len(keys) + len(measures) + 1); err != nil {
 			return nil, err
@@ -50,6 +53,12 @@ func (s scope) aggregate(input ir.Rel, r *pb.AggregateRel) (ir.Rel, error) {
 		for place, k := range sets[i] {
 			exprs[k] = columns[place]
 		}
+		if masked {
+			mask, err := maskOf(sets[i], len(keys))
+			if exprs = append(exprs, mask); err != nil {
+				return nil, err
+			}
+		}
 		if exprs = append(exprs, columns[len(sets[i]):]...); indexed {
 			exprs = append(exprs, expr.Int32(int32(i)))
 		}
@@ -59,6 +68,21 @@ func (s scope) aggregate(input ir.Rel, r *pb.AggregateRel) (ir.Rel, error) {
 		return nil, err
 	}
 	return ir.NewUnion(parts)
+}
+
+// maskOf has a bit for each of n keys, the first highest, which is set if the key is not in set.
+func maskOf(set []int, n int) (*expr.Literal, error) {
+	mask := new(big.Int)
+	for k := range n {
+		if !slices.Contains(set, k) {
+			mask.SetBit(mask, n-1-k, 1)
+		}
+	}
+	id := types.Uint8
+	for id < types.Uint64 && n > 8*id.Width() {
+		id++
+	}
+	return expr.NewBigInt(types.Of(id), mask)
 }
 
 // group is an Aggregate, or with no measures a distinct.
@@ -153,7 +177,7 @@ func (s scope) measure(m *pb.AggregateRel_Measure, order *[]expr.SortKey) (*expr
 			return nil, unsupported("measures with different sorts")
 		}
 		*order = keys
-	} else if len(keys) > 0 && !slices.Contains(orderless, a.Name) {
+	} else if len(keys) > 0 && !slices.Contains(orderless, a.Name) && (a.Name != expr.Quantile || keys[0].Descending) {
 		return nil, unsupported("sorts of %s", a.Name)
 	}
 	if m.GetFilter() == nil {

@@ -84,8 +84,11 @@ const (
 	noSetIndex habits = 1 << iota
 	// A mark join counts the columns of both sides, though it returns only one's.
 	wideMarks
+	// Grouping sets without an emit have a column between the keys and the
+	// measures, with a bit for each key that the set lacks.
+	groupingMask
 
-	allHabits = noSetIndex | wideMarks
+	allHabits = noSetIndex | wideMarks | groupingMask
 )
 
 // absentColumn is the name of a column that only wideMarks counts.
@@ -93,9 +96,12 @@ const absentColumn = "\x00absent"
 
 func likelyHabits(version *pb.Version) habits {
 	producer := strings.ToLower(version.GetProducer())
-	if producer == "" || slices.ContainsFunc([]string{"isthmus", "substrait-", "datafusion"}, func(name string) bool {
-		return strings.HasPrefix(producer, name)
-	}) {
+	is := func(name string) bool { return strings.HasPrefix(producer, name) }
+	const firstWithMask = 57
+	switch {
+	case is("datafusion") && (version.GetMajorNumber() > 0 || version.GetMinorNumber() >= firstWithMask):
+		return noSetIndex | groupingMask
+	case producer == "", is("datafusion"), is("isthmus"), is("substrait-"):
 		return noSetIndex
 	}
 	return 0

@@ -1,6 +1,7 @@
 package substrait
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -150,9 +151,19 @@ func standsFor(declared, stored types.DataType) bool {
 }
 
 func (l *lowerer) virtualTable(t *pb.ReadRel_VirtualTable, d declaration) (ir.Rel, error) {
-	rows, err := each("expressions", t.GetExpressions(), func(row *pb.Expression_Nested_Struct) ([]*expr.Literal, error) {
-		return each("fields", row.GetFields(), l.constant)
+	written, err := each("expressions", t.GetExpressions(), func(row *pb.Expression_Nested_Struct) ([]expr.Expr, error) {
+		return each("fields", row.GetFields(), scope{lowerer: l}.expression)
 	})
+	rows := make([][]*expr.Literal, len(written))
+	for r, row := range written {
+		for _, e := range row {
+			literal, ok := e.(*expr.Literal)
+			if !ok {
+				return l.computedRows(written, d)
+			}
+			rows[r] = append(rows[r], literal)
+		}
+	}
 	if err == nil && len(rows) == 0 {
 		//nolint:staticcheck // The old form of a virtual table.
 		rows, err = each("values", t.GetValues(), func(row *pb.Expression_Literal_Struct) ([]*expr.Literal, error) {
@@ -183,4 +194,32 @@ func (l *lowerer) virtualTable(t *pb.ReadRel_VirtualTable, d declaration) (ir.Re
 		}
 	}
 	return values, nil
+}
+
+// computedRows lowers a virtual table that has more than literals to a project for each row.
+func (l *lowerer) computedRows(rows [][]expr.Expr, d declaration) (ir.Rel, error) {
+	parts, err := each("expressions", rows, func(row []expr.Expr) (ir.Rel, error) {
+		if d.given && len(row) != len(d.fields) {
+			return nil, invalid("the row has %d values, and the table has %d columns", len(row), len(d.fields))
+		}
+		input, row, err := l.unnester.Attach(&ir.Values{Rows: 1}, row)
+		if err = cmp.Or(err, l.count(len(row))); err != nil {
+			return nil, err
+		}
+		part, err := ir.NewProject(input, row)
+		if err != nil {
+			return nil, err
+		}
+		for i, f := range d.fields {
+			part.Output[i].Name = f.Name
+		}
+		if !d.typed {
+			return part, nil
+		}
+		return ir.CastTo(part, d.fields, expr.CastExact)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return ir.NewUnion(parts)
 }

@@ -70,6 +70,10 @@ var relationPlans = []example{
 		`,"invocation":"AGGREGATION_INVOCATION_DISTINCT"},`+member("filter", Call("is_null", Col(1)))+`}]`), "n")},
 	{"grouping sets with their index", Plan(rollup, Names(3)...)},
 	{"and without", Plan(rollup.Project(Int(7)).Emit(2), "seven")},
+	{"DataFusion repeats keys, and has a mask", PlanWith(by("datafusion", 85),
+		table.Group([]Expr{Col(1), Col(0), Col(1)}, [][]int{{0}, {1, 2}}, Call("count")), Names(4)...)},
+	{"a virtual table of expressions", Plan(Rel(`{"read":{"virtualTable":{"expressions":[{"fields":[`+Int(1)+`]},{"fields":[`+
+		Call("negate", Literal("i32", 2))+`]}]}}}`).Declare("v", i64), "v")},
 	{"old grouping sets", Plan(table.Over("aggregate",
 		fmt.Sprintf(`"groupings":[{"groupingExpressions":[%s,%s]},{"groupingExpressions":[%[2]s]}]`, Col(2), Col(1))), "c", "b")},
 	{"top-N", Plan(narrow.Over("topN", Sorts(Col(0))+","+member("offset", Int(1))+","+member("count", Int(2))), "x")},
