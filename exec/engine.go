@@ -38,7 +38,7 @@ type Options struct {
 	// as many bytes as a column can hold.
 	MaxColumnRows  int
 	MaxColumnBytes int64
-	// Unoptimized runs a plan as it was written.
+	// Unoptimized runs a plan as it was written, but for sharing equal aggregates.
 	Unoptimized bool
 	// Unfused runs each relation by itself.
 	Unfused bool
@@ -82,7 +82,9 @@ func (e *Engine) Prepare(ctx context.Context, plan []byte, input *catalog.Table)
 		}
 		return &storedTable{table, ctx, e}, nil
 	})
-	if err == nil && !e.options.Unoptimized {
+	if err == nil && e.options.Unoptimized {
+		rel, err = opt.Share(rel)
+	} else if err == nil {
 		rel, err = opt.Optimize(rel, e.evaluator(ctx))
 	}
 	if err == nil {

@@ -1,7 +1,6 @@
 package exec_test
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 
@@ -14,13 +13,7 @@ import (
 	. "warpflight/plan/plantest" //nolint:revive // Plans read better unqualified.
 )
 
-func unionAll(parts ...Rel) Rel {
-	texts := make([]string, len(parts))
-	for i, part := range parts {
-		texts[i] = string(part)
-	}
-	return Rel(fmt.Sprintf(`{"set":{"op":"SET_OP_UNION_ALL","inputs":[%s]}}`, strings.Join(texts, ",")))
-}
+func unionAll(first Rel, others ...Rel) Rel { return first.Set("UNION_ALL", others...) }
 
 // copyOf has the rows of "t", which are all different, from a step that is worth sharing.
 var copyOf = table.Extension("DistinctRows", `"stable":true`)
@@ -43,6 +36,9 @@ func TestASharedSubplanRunsOnce(t *testing.T) {
 	var stats exec.Stats
 	require.NoError(t, drain(t.Context(), q, func(r *exec.Result, _ *column.Table) { stats = r.Stats() }))
 	require.EqualValues(t, 5, stats.RowsRead)
+
+	w.options.Unoptimized = true
+	require.Equal(t, 1, strings.Count(w.prepare(Plan(root, "x")).Explain(), "scan t"))
 
 	// One reader runs inside another.
 	require.Equal(t, []string{"[0 0]", "[1 1]", "[2 2]", "[3 3]", "[4 4]"}, sortedRows(w.run(joinOn("INNER", copyOf, copyOf, 0, 1), 2)))

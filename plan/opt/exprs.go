@@ -167,6 +167,12 @@ func readsOnly(e expr.Expr, test func(int) bool) bool {
 	return true
 }
 
+// grows reports whether e may build a vast string, and so must not run on a row that would not have needed it.
+func grows(e expr.Expr) bool {
+	c, ok := e.(*expr.Call)
+	return ok && (c.Code().Grows || slices.ContainsFunc(c.Args(), grows))
+}
+
 func isConstant(e expr.Expr) bool { return readsOnly(e, func(int) bool { return false }) }
 
 // picks returns the columns of its input that a project returns, if it computes nothing.

@@ -39,7 +39,7 @@ func fold(e expr.Expr, evaluate Evaluator) expr.Expr {
 	if !ok {
 		return e
 	}
-	if evaluate != nil && isConstant(e) && expr.CanFail(e) {
+	if evaluate != nil && isConstant(e) && expr.CanFail(e) && !grows(e) {
 		if value := evaluate(e); value != nil {
 			return value
 		}

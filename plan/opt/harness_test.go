@@ -9,6 +9,7 @@ import (
 	"warpflight/gpu/expr"
 	"warpflight/gpu/types"
 	"warpflight/plan/ir"
+	"warpflight/plan/plantest"
 )
 
 var int64Type = types.Of(types.Int64)
@@ -25,12 +26,13 @@ type stored struct {
 	fields     []types.Field
 	count      int64
 	statistics []ir.Statistics
-	rows       []row
+	rows       []plantest.Row
 	asked      []string
 }
 
 func (t *stored) Schema() types.Schema    { return types.Schema{Fields: t.fields} }
 func (*stored) KeyCount(int) (int, error) { return 0, nil }
+func (t *stored) Rows() []plantest.Row    { return t.rows }
 func (t *stored) NumRows() int64          { return t.count }
 
 func (t *stored) Statistics(c int) (ir.Statistics, error) {

@@ -29,7 +29,7 @@ func (j *joinPush) implied(c expr.Expr, side int) expr.Expr {
 	case !within || isConstant(c):
 		return nil
 	}
-	if key := j.safeKey(c); key != nil {
+	if key := j.safeKey(c); key != nil || grows(c) {
 		return key
 	}
 	// A row on which c fails goes on, and c raises above if the row gets there.

@@ -29,9 +29,11 @@ type rule struct {
 	apply func(*pass, ir.Rel) ir.Rel
 }
 
+var shareSummaries = rule{"share-subplans", shareSubplans(summarises)}
+
 var rules = []rule{
 	{"copy-scans", copyScans},
-	{"share-subplans", shareSubplans(summarises)}, // Before other rules make the copies differ.
+	shareSummaries, // Before other rules make the copies differ.
 	{"prune-columns", pruneColumns},
 	{"fold-constants", bottomUp(foldConstants)},
 	{"simplify-conditions", bottomUp(simplifyConditions)},
@@ -51,6 +53,10 @@ var rules = []rule{
 func Optimize(plan ir.Rel, evaluate Evaluator) (ir.Rel, error) {
 	return apply(rules, plan, evaluate)
 }
+
+// Share applies only the rule that an answer can depend on: a float sum that a
+// plan writes twice, and compares with itself, is computed once.
+func Share(plan ir.Rel) (ir.Rel, error) { return apply([]rule{shareSummaries}, plan, nil) }
 
 func apply(rules []rule, plan ir.Rel, evaluate Evaluator) (ir.Rel, error) {
 	result, valid, readers := plan.Fields(), validator{}, ir.Readers(plan)

@@ -101,6 +101,7 @@ var examples = map[string][]example{
 		{"across keys", t3().join(ir.Inner, u2(), "equal(a, x)").join(ir.Inner, v2().where("in(v, 1, 2)"), "equal(x, v)")},
 		{"not across keys to the side that is kept", t3().join(ir.LeftAnti, u2().where("lt(x, 3)"), "equal(a, x)")},
 		{"what may fail raises only on a joined row", t3().join(ir.Inner, u2(), "equal(a, x)").where("lt(divide(1, b), 3)")},
+		{"nor is a vast string built for another", t3().join(ir.Inner, u2(), "equal(a, x)").where("equal(repeat('ab', b), 'abab')")},
 		{"a key that may fail", t3().cross(u2()).where("equal(divide(a, b), x)")},
 	},
 	"drop-sorts": {
@@ -137,7 +138,8 @@ var examples = map[string][]example{
 }
 
 func interpret(e expr.Expr) *expr.Literal {
-	if n, ok := value(e, nil).(int64); ok {
+	rows, _ := plantest.Interpret(must(ir.NewProject(&ir.Values{Rows: 1}, []expr.Expr{e})))
+	if n, ok := rows[0][0].(int64); ok {
 		return expr.Int64(n)
 	}
 	return nil

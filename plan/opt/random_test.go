@@ -12,6 +12,7 @@ import (
 	"warpflight/gpu/expr"
 	"warpflight/gpu/types"
 	"warpflight/plan/ir"
+	"warpflight/plan/plantest"
 )
 
 // generator makes random plans over tiny tables, whose statistics are lies.
@@ -27,9 +28,9 @@ func (g *generator) table() ir.Rel {
 	for i := range 2 {
 		t.with(fmt.Sprintf("t%dc%d", g.tables, i), int64Type, 0, 1+g.Int64N(t.count))
 	}
-	cells := row{nil, int64(0), int64(1), int64(1), int64(1), int64(2), int64(2), int64(3)}
+	cells := plantest.Row{nil, int64(0), int64(1), int64(1), int64(1), int64(2), int64(2), int64(3)}
 	for range g.IntN(6) {
-		t.rows = append(t.rows, row{cells[g.IntN(len(cells))], cells[g.IntN(len(cells))]})
+		t.rows = append(t.rows, plantest.Row{cells[g.IntN(len(cells))], cells[g.IntN(len(cells))]})
 	}
 	return &ir.Scan{Name: fmt.Sprint("t", g.tables), Table: t, Columns: []int{0, 1}, Output: t.fields}
 }
@@ -135,12 +136,12 @@ func (g *generator) plan(depth int) (r ir.Rel) {
 }
 
 func answer(plan ir.Rel) (rows []string, failed bool) {
-	var in interpreter
-	for _, r := range in.run(plan) {
+	result, failed := plantest.Interpret(plan)
+	for _, r := range result {
 		rows = append(rows, fmt.Sprint(r))
 	}
 	slices.Sort(rows)
-	return rows, in.failed
+	return rows, failed
 }
 
 // requireSameAnswer reports whether the plan has rows to compare.
@@ -180,7 +181,7 @@ func TestManyJoinsKeepTheirAnswer(t *testing.T) {
 		for i := range tables {
 			next, _ := g.table().(*ir.Scan)
 			contents, _ := next.Table.(*stored)
-			contents.rows = []row{{int64(1), int64(2)}, {int64(2), int64(1)}, {nil, int64(3)}}
+			contents.rows = []plantest.Row{{int64(1), int64(2)}, {int64(2), int64(1)}, {nil, int64(3)}}
 			if i == 0 {
 				plan = next
 				continue
