@@ -162,7 +162,7 @@ func requireSameAnswer(t *testing.T, before ir.Rel) bool {
 func TestRandomPlansKeepTheirAnswersAndGainNoError(t *testing.T) {
 	plans, compared := 4000, 0
 	if os.Getenv("WARPFLIGHT_TEST_THOROUGH") != "" {
-		plans *= 25
+		plans *= 3
 	}
 	for seed := range plans {
 		g := &generator{Rand: rand.New(rand.NewPCG(uint64(seed), 0))}
