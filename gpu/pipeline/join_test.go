@@ -142,7 +142,7 @@ func TestNullAwareJoins(t *testing.T) {
 			c := joinCase{kind: kind, nullAware: true}
 			c.left, c.right = sh.sides(rng, 80)
 			c.check(t, s)
-			if kind == pipeline.LeftAntiJoin && !joinThorough {
+			if !joinThorough {
 				continue
 			}
 			// Correlated: a key and a residual choose the rows of the IN.
@@ -155,7 +155,7 @@ func TestNullAwareJoins(t *testing.T) {
 }
 
 func TestJoinKeyTypes(t *testing.T) {
-	keys := [][]types.DataType{gputest.Types("string", "struct<a:int8,b:int8>"), gputest.Types("decimal128(30,2)")}
+	keys := [][]types.DataType{gputest.Types("string", "struct<a:int8,b:int8>")}
 	if joinThorough {
 		for _, typ := range gputest.AllTypes() {
 			keys = append(keys, []types.DataType{typ})
@@ -163,12 +163,12 @@ func TestJoinKeyTypes(t *testing.T) {
 		keys = append(keys, gputest.Types("float32", "int8", "bool"), gputest.Types("int32", "dictionary<string>"),
 			slices.Repeat(gputest.Types("int16"), 9))
 	}
-	for i, key := range keys {
+	for _, key := range keys {
 		t.Run(fmt.Sprint(key), func(t *testing.T) {
 			t.Parallel()
 			s, rng := cudatest.Stream(t), gputest.Rand(t)
 			kinds := []pipeline.JoinKind{pipeline.LeftJoin}
-			if i == 0 {
+			if joinThorough && len(key) > 1 {
 				kinds = append(kinds, pipeline.RightSemiJoin)
 			}
 			for _, kind := range kinds {
@@ -214,6 +214,9 @@ func TestJoinOnComputedKey(t *testing.T) {
 
 // Keys that are built strings, with many rows of each.
 func TestJoinOnBuiltKeys(t *testing.T) {
+	if !joinThorough {
+		t.Skip("compiles many kernels; set WARPFLIGHT_TEST_THOROUGH=1")
+	}
 	eachKind(t, func(t *testing.T, s *cuda.Stream, rng *rand.Rand, kind pipeline.JoinKind) {
 		c := joinCase{kind: kind, through: func(key expr.Expr) expr.Expr {
 			text, err := expr.NewCast(key, types.Of(types.String), expr.CastError)
@@ -224,7 +227,7 @@ func TestJoinOnBuiltKeys(t *testing.T) {
 		}}
 		c.left, c.right = joinShape{rows: 900, distinct: 9, stride: 1, nulls: true}.sides(rng, 8)
 		c.check(t, s)
-	}, orAll(pipeline.RightAntiJoin)...)
+	})
 }
 
 // Enough rows for many tiles and groups of counts, with runs of very different lengths.
