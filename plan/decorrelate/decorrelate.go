@@ -91,10 +91,10 @@ func (u *Unnester) StandIn(field types.Field) *expr.Column {
 	return expr.NewColumn(-u.standIns, field)
 }
 
-// Bind returns a new stand-in for a column that a subquery reads from outside.
-func (u *Unnester) Bind(column *expr.Column) (Binding, error) {
-	standIn := u.StandIn(column.Field())
-	value, err := expr.NewCast(column, standIn.Type(), expr.CastError)
+// Bind returns a new stand-in for a value that a subquery reads from outside.
+func (u *Unnester) Bind(value expr.Expr) (Binding, error) {
+	standIn := u.StandIn(types.Field{Name: "outer", Type: value.Type(), Nullable: value.Nullable()})
+	value, err := expr.NewCast(value, standIn.Type(), expr.CastError)
 	return Binding{standIn, value}, err
 }
 
@@ -151,8 +151,8 @@ func (u *Unnester) Any(value expr.Expr, op string, q Query) (_ expr.Expr, err er
 		must(expr.NewAggregate(expr.Min, candidate)), must(expr.NewAggregate(expr.Max, candidate)),
 		must(expr.NewAggregate(expr.Count, nil)), must(expr.NewAggregate(expr.Count, candidate)),
 	}))
-	x := u.StandIn(types.Field{Name: "value", Type: value.Type(), Nullable: value.Nullable()})
-	columns := ir.Columns(summary)
+	binding, columns := must(u.Bind(value)), ir.Columns(summary)
+	x := binding.StandIn
 	least, greatest, rows, values := columns[0], columns[1], columns[2], columns[3]
 	var test expr.Expr
 	switch op {
@@ -165,8 +165,7 @@ func (u *Unnester) Any(value expr.Expr, op string, q Query) (_ expr.Expr, err er
 	}
 	open := call("and", call("gt", rows, values), expr.Null(boolean))
 	test = call("and", call("gt", rows, expr.Int64(0)), call("or", test, open))
-	outer := append(slices.Clip(q.Outer), Binding{x, must(expr.NewCast(value, x.Type(), expr.CastError))})
-	return u.Scalar(Query{project(summary, test), outer})
+	return u.Scalar(Query{project(summary, test), append(slices.Clip(q.Outer), binding)})
 }
 
 // subqueryOf returns the subquery that e stands for, or nil.

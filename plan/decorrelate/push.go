@@ -13,6 +13,9 @@ import (
 // conditions on which left joins the result, too.
 func (c *correlation) overDomain(left, r ir.Rel) (ir.Rel, []expr.Expr) {
 	values := each(c.outer, func(b Binding) expr.Expr { return b.Value })
+	if i := slices.IndexFunc(values, func(e expr.Expr) bool { return e.Type().IsNested() }); i >= 0 {
+		refuse(types.ErrUnsupported, "a subquery that must be run for each value of a whole %s", values[i].Type())
+	}
 	c.domain = distinct(left, values)
 	right, columns := c.pushed(r)
 	return right, sameValues(values, shift(columns, width(left)))

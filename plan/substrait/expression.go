@@ -94,11 +94,18 @@ func (s scope) reference(r *pb.Expression_FieldReference) (e expr.Expr, err erro
 		e, err = s.column(segment.GetStructField())
 		segment = segment.GetStructField().GetChild()
 	case *pb.Expression_FieldReference_OuterReference_:
-		e, err = s.outerColumn(root.OuterReference, segment.GetStructField())
-		segment = segment.GetStructField().GetChild()
+		return s.outerValue(root.OuterReference, segment.GetStructField())
 	default:
 		return nil, refuse("root", r, "root_type")
 	}
+	if err != nil {
+		return nil, err
+	}
+	return inside(e, segment)
+}
+
+// inside follows a path into structs and lists.
+func inside(e expr.Expr, segment *pb.Expression_ReferenceSegment) (_ expr.Expr, err error) {
 	for segment != nil && err == nil {
 		switch step := segment.GetReferenceType().(type) {
 		case *pb.Expression_ReferenceSegment_StructField_:

@@ -36,29 +36,37 @@ func withoutEmit(common *pb.RelCommon) *pb.RelCommon {
 type boundary struct {
 	outside  scope
 	bindings []decorrelate.Binding
-	standIns map[int]expr.Expr // by the position of an outer column
+	standIns map[string]expr.Expr // by the text of their values
 }
 
 // query lowers a relation that may read the columns of s.
 func (s scope) query(r *pb.Rel) (decorrelate.Query, error) {
-	b := &boundary{outside: s, standIns: map[int]expr.Expr{}}
+	b := &boundary{outside: s, standIns: map[string]expr.Expr{}}
 	s.boundaries = append(s.boundaries, b)
 	rel, err := s.relation(r)
 	s.boundaries = s.boundaries[:len(s.boundaries)-1]
 	return decorrelate.Query{Rel: rel, Outer: b.bindings}, err
 }
 
-func (l *lowerer) outerColumn(r *pb.Expression_FieldReference_OuterReference, f *pb.Expression_ReferenceSegment_StructField) (expr.Expr, error) {
+// outerValue returns a stand-in for an outer column, or for the part of one that f names.
+func (l *lowerer) outerValue(r *pb.Expression_FieldReference_OuterReference, f *pb.Expression_ReferenceSegment_StructField) (expr.Expr, error) {
 	b, from, err := l.findOuter(r)
 	if err != nil {
 		return nil, at("outer_reference", err)
 	}
 	i, err := columnPosition(f, from.count)
-	if i += from.first; err != nil || b.standIns[i] != nil {
-		return b.standIns[i], err
+	if err != nil {
+		return nil, err
 	}
-	binding, err := l.unnester.Bind(expr.NewColumn(i, b.outside.columns[i]))
-	b.bindings, b.standIns[i] = append(b.bindings, binding), binding.StandIn
+	value, err := inside(expr.NewColumn(from.first+i, b.outside.columns[from.first+i]), f.GetChild())
+	if err != nil {
+		return nil, err
+	}
+	if known, ok := b.standIns[value.String()]; ok {
+		return known, nil
+	}
+	binding, err := l.unnester.Bind(value)
+	b.bindings, b.standIns[value.String()] = append(b.bindings, binding), binding.StandIn
 	return binding.StandIn, err
 }
 
