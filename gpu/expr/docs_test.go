@@ -3,11 +3,14 @@ package expr_test
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"github.com/substrait-io/substrait-go/v8/extensions"
 
 	"warpflight/gpu/expr"
 )
@@ -34,7 +37,32 @@ func row(f *expr.Function) string {
 		meaning += fmt.Sprintf("<br>`%s`: %s", o.Name, strings.Join(o.Values, ", "))
 	}
 	return fmt.Sprintf("| %s | %s | %s | %s | %s |\n",
-		names, f.Signature, meaning, nullRules[f.Nulls], map[bool]string{true: "yes", false: "no"}[f.Fallible])
+		strings.ReplaceAll(names, "|", `\|`), f.Signature, meaning, nullRules[f.Nulls], map[bool]string{true: "yes", false: "no"}[f.Fallible])
+}
+
+// missing lists, for each extension of the specification, the functions that the table lacks.
+func missing() (rows string) {
+	catalogue, lacking := extensions.GetDefaultCollectionWithNoError(), map[string][]string{}
+	note := func(f extensions.FunctionVariant) {
+		_, extension, _ := strings.Cut(f.URN(), "functions_")
+		if _, err := expr.Lookup(f.Name()); err != nil {
+			lacking[extension] = append(lacking[extension], f.Name())
+		}
+	}
+	for _, f := range catalogue.GetAllScalarFunctions() {
+		note(f)
+	}
+	for _, f := range catalogue.GetAllAggregateFunctions() {
+		note(f)
+	}
+	for _, f := range catalogue.GetAllWindowFunctions() {
+		note(f)
+	}
+	delete(lacking, "") // Examples.
+	for _, extension := range slices.Sorted(maps.Keys(lacking)) {
+		rows += fmt.Sprintf("| %s | %s |\n", extension, quoted(slices.Compact(slices.Sorted(slices.Values(lacking[extension])))...))
+	}
+	return rows
 }
 
 func TestDocsAreCurrent(t *testing.T) {
@@ -54,6 +82,7 @@ func TestDocsAreCurrent(t *testing.T) {
 			want += row(f)
 		}
 	}
+	want += "\n## Missing from Substrait's catalogue\n\n| Extension | Functions |\n|---|---|\n" + missing()
 	if *update {
 		require.NoError(t, os.WriteFile(path, []byte(want), 0o644))
 		return

@@ -100,6 +100,11 @@ func bindTemporalDifference(c *Call) error {
 	if isDate(x) && isDate(y) {
 		return c.daysBetween()
 	}
+	if isDate(x) && y.ID == types.Empty {
+		if err := c.coerce(1, types.Of(types.DurationDays)); err != nil {
+			return err
+		}
+	}
 	// Substrait types a date less an interval as a date, which is right for whole days.
 	if l, ok := c.args[1].(*Literal); ok && isDate(x) && isDuration(y) {
 		if days, whole := l.convert(types.Of(types.DurationDays)); whole {

@@ -37,6 +37,8 @@ func newBench(t *testing.T, rows int) *bench {
 // typeNamed extends gputest.Type to the descriptive parts of times.
 func typeNamed(name string) types.DataType {
 	switch {
+	case name == "months":
+		return types.MonthInterval()
 	case name == "date64":
 		return types.DataType{ID: types.TimestampMilliseconds, Form: types.Date64}
 	case strings.HasPrefix(name, "time["):

@@ -154,7 +154,9 @@ func (p *program) value(n *node) string {
 		name = n.read(p)
 	case *expr.Call:
 		if e.Code().Builds {
-			name = p.builtValue(builtKey{node: n})
+			if name = p.builtValue(builtKey{node: n}); e.Type().IsNested() {
+				name = p.line("fn::strict(fn::Opaque{}, " + name + ")")
+			}
 		} else {
 			name = p.call(e, n.args)
 		}

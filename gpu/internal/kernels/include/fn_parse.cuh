@@ -150,7 +150,7 @@ WF_COLD i64 read_time(Reader& r) {
   return nanos;
 }
 
-// Nothing, Z, or +HH[[:]MM], as nanoseconds ahead of UTC.
+// Nothing, Z, or +HH[[:]MM[:SS]], as nanoseconds ahead of UTC.
 WF_COLD i64 read_offset(Reader& r) {
   const bool behind = r.take('-');
   if (!behind && !r.take('+')) {
@@ -159,7 +159,8 @@ WF_COLD i64 read_offset(Reader& r) {
   }
   i64 minutes = 60 * r.below(24);
   if (r.take(':') || r.at_digit()) minutes += r.below(60);
-  return (behind ? -minutes : minutes) * 60 * NANOS_PER_SECOND;
+  const i64 seconds = 60 * minutes + (r.take(':') ? r.below(60) : 0);
+  return (behind ? -seconds : seconds) * NANOS_PER_SECOND;
 }
 
 template <class T, i64 TICKS_PER_DAY>

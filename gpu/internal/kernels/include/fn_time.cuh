@@ -112,12 +112,6 @@ WF_FN Moment start_of_months(Moment m, int months) {
 WF_FN Moment start_of_nanos(Moment m, i64 nanos) { return {m.days, m.nanos - m.nanos % nanos, m.offset}; }
 WF_FN Moment start_of_week(Moment m, int first) { return {week_pivot(m.days, first, 0), 0, m.offset}; }
 
-// The start of the first week of the year that m's week belongs to, by most of its days.
-WF_FN Moment start_of_week_year(Moment m, int first) {
-  const i64 pivot = week_pivot(m.days, first, 3);
-  return {pivot - day_of_year(pivot) / 7 * 7 - 3, 0, m.offset};
-}
-
 enum class TimeRounding { FLOOR, CEIL, ROUND_TIE_DOWN, ROUND_TIE_UP };
 
 // m at a whole number of steps from the origin. A step is `multiple` months if unit is 0, and else units of
