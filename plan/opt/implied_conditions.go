@@ -5,8 +5,8 @@ import (
 	"warpflight/plan/ir"
 )
 
-// implied returns a condition on one side that cannot fail, and that holds
-// wherever c does. It is nil if there is none. Of (a and x) or (b and y), the
+// implied returns a condition on one side that holds wherever c does, and that
+// cannot fail unless it joins two tables. It is nil if there is none. Of (a and x) or (b and y), the
 // side of a and b gets a or b.
 func (j *joinPush) implied(c expr.Expr, side int) expr.Expr {
 	name, args := callOf(c)
@@ -16,7 +16,7 @@ func (j *joinPush) implied(c expr.Expr, side int) expr.Expr {
 	case name == "and" || name == "or":
 		var parts []expr.Expr
 		for _, arg := range args {
-			if part := j.implied(arg, side); part != nil {
+			if part := j.implied(arg, side); part != nil && (name == "and" || !expr.CanFail(part)) {
 				parts = including(parts, part)
 			} else if name == "or" {
 				return nil
@@ -29,29 +29,28 @@ func (j *joinPush) implied(c expr.Expr, side int) expr.Expr {
 	case !within || isConstant(c):
 		return nil
 	}
-	if key := j.safeKey(c); key != nil || grows(c) {
-		return key
+	if j.joinsTables(c) {
+		return c
+	}
+	if grows(c) {
+		return nil
 	}
 	// A row on which c fails goes on, and c raises above if the row gets there.
 	return j.call("coalesce", j.must(expr.Try(j.call("is_true", c))), expr.Bool(true))
 }
 
-// safeKey returns a fallible equality between two tables in a form that cannot
-// fail, and so can be a key: a value that fails matches nothing. It returns nil
-// for any other condition.
-func (j *joinPush) safeKey(c expr.Expr) expr.Expr {
-	x, y, nullsMatch, ok := ir.Equated(c)
+// joinsTables reports whether c is an equality between two tables. One that can
+// fail becomes a key all the same, or the join would be a cross product.
+func (j *joinPush) joinsTables(c expr.Expr) bool {
+	x, y, _, ok := ir.Equated(c)
 	if !ok || isConstant(x) || isConstant(y) {
-		return nil
+		return false
 	}
 	table := func(e expr.Expr) ir.Rel {
 		side, column := j.locate(expr.Columns(e)[0])
 		return origin(j.input(side), column)
 	}
-	if (j.within(c, left) || j.within(c, right)) && table(x) == table(y) {
-		return nil
-	}
-	return j.must(ir.Equate(j.must(expr.Try(x)), j.must(expr.Try(y)), nullsMatch))
+	return table(x) != table(y) || !j.within(c, left) && !j.within(c, right)
 }
 
 // origin returns the relation beneath all joins that a column of r comes from.

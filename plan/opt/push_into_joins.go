@@ -36,13 +36,10 @@ func (p *pass) pushIntoJoin(r *ir.Join, conditions []expr.Expr) ir.Rel {
 	for _, c := range own {
 		switch {
 		case j.offer(c, [2]bool{!kind.keeps[left], !kind.keeps[right]}):
-		case !expr.CanFail(c):
+		case !expr.CanFail(c), !j.within(c, left) && !j.within(c, right) && j.joinsTables(c):
 			j.own = append(j.own, c)
 		default:
 			fallible = append(fallible, c)
-			if !j.within(c, left) && !j.within(c, right) {
-				j.own = append(j.own, conjuncts(j.safeKey(c))...)
-			}
 		}
 	}
 	if r.Kind == ir.Inner { // Left above, they let the joins beneath change places.

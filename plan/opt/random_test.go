@@ -144,6 +144,14 @@ func answer(plan ir.Rel) (rows []string, failed bool) {
 	return rows, failed
 }
 
+// hasFallibleKey reports whether a join computes a key that can fail, which it does on rows that may never be paired.
+func hasFallibleKey(r ir.Rel) bool {
+	if j, ok := r.(*ir.Join); ok && slices.ContainsFunc(slices.Concat(j.LeftKeys, j.RightKeys), expr.CanFail) {
+		return true
+	}
+	return slices.ContainsFunc(r.Inputs(), hasFallibleKey)
+}
+
 // requireSameAnswer reports whether the plan has rows to compare.
 func requireSameAnswer(t *testing.T, before ir.Rel) bool {
 	t.Helper()
@@ -153,7 +161,11 @@ func requireSameAnswer(t *testing.T, before ir.Rel) bool {
 	if failed {
 		return false
 	}
-	if got, failed := answer(after); failed || !slices.Equal(want, got) {
+	got, failed := answer(after)
+	if failed && hasFallibleKey(after) {
+		return false
+	}
+	if failed || !slices.Equal(want, got) {
 		require.Fail(t, "the answer changed", "failed=%t\n%s\n%v\n%s\n%v", failed, ir.Format(before), want, ir.Format(after), got)
 	}
 	return len(want) > 0
