@@ -242,15 +242,18 @@ func TestDistinctOnEveryPath(t *testing.T) {
 				for _, distribution := range shape.distributions() {
 					n := gputest.Pick(r.rng, slices.Concat(r.sizes(2, 0), largeSizes[:3], []int{9000})...)
 					if testing.Short() {
-						n = 4097
-					} else if distribution == gputest.Pairs && !strings.Contains(shape.columns, "list") {
+						// racecheck takes a second or so for each partitioned run.
+						k, opts := r.keyed(shape, distribution, 1025), gpu.DistinctOptions{Keep: types.KeepLast}
+						got := k.rowsIn(gpu.DistinctMask(k.ctx(), k.s, k.onlyKeys, opts))
+						k.requireRows(k.groups(gputest.Equality{}, false).kept(opts.Keep), got, opts)
+						continue
+					}
+					if distribution == gputest.Pairs && !strings.Contains(shape.columns, "list") {
 						n = gputest.Pick(r.rng, largeSizes[2:]...)
 					}
 					k := r.keyed(shape, distribution, n)
 					k.checkDistinct(types.NullsEqual, types.NaNsEqual)
-					if !testing.Short() {
-						k.checkDistinct(gputest.Pick(r.rng, everyNullEquality...), types.NaNsUnequal)
-					}
+					k.checkDistinct(gputest.Pick(r.rng, everyNullEquality...), types.NaNsUnequal)
 				}
 			})
 		}
