@@ -20,6 +20,7 @@ import (
 	"warpflight/gpu/column"
 	"warpflight/gpu/gputest"
 	"warpflight/gpu/types"
+	"warpflight/plan/ir"
 )
 
 const (
@@ -37,8 +38,8 @@ func corpusFolder(t *testing.T) string {
 	return corpus
 }
 
-// TestCorpus runs the plans of real producers. Each gives its recorded answer,
-// unless it is known to be wrong, or is refused as unsupported.
+// TestCorpus runs the plans of real producers. Each that is known to be right
+// gives its recorded answer. The others run or are refused.
 func TestCorpus(t *testing.T) {
 	corpus := corpusFolder(t)
 	w := newWorld(t)
@@ -61,7 +62,8 @@ func TestCorpus(t *testing.T) {
 				require.NoError(t, err)
 				q, err := w.engine().Prepare(t.Context(), plan, nil)
 				if err != nil {
-					require.ErrorIs(t, err, types.ErrUnsupported)
+					require.NotEqual(t, "ok", status, "%v", err)
+					require.True(t, errors.Is(err, types.ErrUnsupported) || errors.Is(err, types.ErrInvalidArgument), "%v", err)
 					t.Log(err)
 					continue
 				}
@@ -70,7 +72,7 @@ func TestCorpus(t *testing.T) {
 				if status == "ok" && name != dividesIntegers {
 					require.NoError(t, err)
 					require.Equal(t, rows, strconv.Itoa(len(got)))
-					checkAnswer(t, path+".csv", got)
+					checkAnswer(t, path+".csv", got, q.Schema())
 					answered++
 				}
 			}
@@ -145,25 +147,29 @@ func resultText(t *testing.T, q *exec.Query) (rows [][]string, err error) {
 }
 
 // checkAnswer compares rows in any order. Long answers are not recorded.
-func checkAnswer(t *testing.T, path string, got [][]string) {
+func checkAnswer(t *testing.T, path string, got [][]string, schema types.Schema) {
 	t.Helper()
 	if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) {
 		return
 	}
 	for _, want := range readTable(t, path, ',') {
-		i := slices.IndexFunc(got, func(row []string) bool { return slices.EqualFunc(want, row, sameValue) })
+		i := slices.IndexFunc(got, func(row []string) bool {
+			return len(want) == len(row) && !slices.ContainsFunc(ir.Positions(len(row)), func(c int) bool {
+				return !sameValue(want[c], row[c], schema.Fields[c].Type)
+			})
+		})
 		require.NotEqual(t, -1, i, "no row %q among %.20q", want, got[:min(len(got), 10)])
 		got = slices.Delete(got, i, i+1)
 	}
 	require.Empty(t, got)
 }
 
-// sameValue compares numbers to nine digits, and a date with its midnight.
-func sameValue(want, got string) bool {
+// sameValue compares numbers to nine digits or a decimal's last place, and a date with its midnight.
+func sameValue(want, got string, t types.DataType) bool {
 	x, errX := strconv.ParseFloat(want, 64)
 	y, errY := strconv.ParseFloat(got, 64)
 	if errX == nil && errY == nil {
-		return math.Abs(x-y) <= 1e-9*math.Abs(x)
+		return x == y || math.Abs(x-y) <= 1e-9*math.Abs(x) || t.IsFixedPoint() && math.Abs(x-y) <= math.Pow10(-int(t.Scale))/2
 	}
 	plain := func(s string) string { return strings.TrimSuffix(strings.TrimSuffix(s, "Z"), " 00:00:00") }
 	return plain(want) == plain(got)

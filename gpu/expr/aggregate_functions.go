@@ -98,7 +98,8 @@ var aggregateFunctions = asAggregates([]*Function{
 		},
 	},
 	{
-		Name: Quantile, Aliases: []string{"quantile_cont"}, Signature: "(any scalar, number literal) or (integer literal, any scalar)", Nulls: NullIfAll,
+		Name: Quantile, Aliases: []string{"quantile_cont", "percentile_cont"}, Nulls: NullIfAll,
+		Signature: "(any scalar, number literal) or (integer literal, any scalar)",
 		Doc: "The value at the fraction y of the sorted x: a float64 under LINEAR, the default, and MIDPOINT, which take only numbers. " +
 			"With `boundaries`, as Substrait has it: the list of the values that cut y into x bins, in the type of y.",
 		Options: []Option{interpolationOption, boundariesOption, exactnessOption}, arity: exactly(2), bind: bindQuantile,

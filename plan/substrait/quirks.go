@@ -39,6 +39,8 @@ const (
 	substringsStartLeft
 	// regexp_replace replaces only the first match.
 	replacesFirstMatch
+	// The remainder of a division by zero is null.
+	zeroModulusIsNull
 )
 
 // knownQuirks is the one place that knows producers. A row holds for plans of
@@ -49,7 +51,7 @@ var knownQuirks = []struct {
 	quirks    quirks
 }{
 	{"", 62, absentCountIsZero},
-	{"duckdb", 53, projectReplaces},
+	{"duckdb", 53, projectReplaces | zeroModulusIsNull},
 	{"duckdb", math.MaxUint32, extremesSkipNulls | concatSkipsNulls | replacesFirstMatch},
 	{"ibis", math.MaxUint32, timesAsText},
 	{"datafusion", 51, projectReplaces},
@@ -127,6 +129,8 @@ func (q quirks) adapt(c *callParts) (string, error) {
 		byDefault("null_handling", "IGNORE_NULLS")
 	case q.has(substringsStartLeft) && name == "substring":
 		byDefault("negative_start", "LEFT_OF_BEGINNING")
+	case q.has(zeroModulusIsNull) && name == "modulus":
+		byDefault("on_domain_error", "NULL")
 	case q.has(replacesFirstMatch) && c.declared == "regexp_replace" && len(c.args) == 3:
 		noFlags, err := expr.NewString("")
 		c.args = append(c.args, noFlags)

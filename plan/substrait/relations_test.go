@@ -89,6 +89,7 @@ var relationPlans = []example{
 		table.Declare("c").Filter(Call("between", Col(0), byAnchor(0), byAnchor(7))).Is("EXISTS")).Is("EXISTS")), "x")},
 	{"a list of rows", Plan(table.Filter(Expr(fmt.Sprintf(`{"multiOrList":{"value":[%s,%s],"options":[{"fields":[%s,%[3]s]},{"fields":[%s,%[4]s]}]}}`,
 		Col(0), Col(1), Int(1), Int(2)))).Emit(0), "x")},
+	{"an old DuckDB's modulus", only(by("DuckDB", 53), table, 3, Call("modulus", Col(0), Col(1)))},
 	{"intervals", only("", table, 3, Call("add", day, Literal("intervalYearToMonth", `{"years":1,"months":2}`)),
 		Call("subtract", day, Literal("intervalCompound", `{"intervalYearToMonth":{"months":1},"intervalDayToSecond":{"days":2}}`)))},
 	{"a new table", Plan(writing(narrow, "new", `"op":"WRITE_OP_CTAS","tableSchema":{"names":["n"],"struct":{"types":[{"i32":{}}]}}`))},
