@@ -31,7 +31,7 @@ const (
 	marksNeverNull
 	// A key that is in several grouping sets may be listed for each.
 	repeatsGroupingKeys
-	// A write that asks for its modified records expects their number.
+	// Every insert asks for its modified records, where SQL returns their number.
 	writesCountRows
 	// concat passes over nulls.
 	concatSkipsNulls
