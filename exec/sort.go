@@ -155,7 +155,7 @@ func (r *run) concatenateTables(parts []*column.Table) (*column.Table, error) {
 
 // merge passes the rows of the pending runs in order to out, as long as that wants more.
 func (st *sorter) merge(out func(chunk) (more bool, err error)) error {
-	size := min(maxMergeRows, st.options.MaxColumnRows, 2*st.limit)
+	size := min(maxMergeRows, st.options.MaxColumnRows, 2*st.limit, totalRows(st.pending))
 	for len(st.pending) > 1 {
 		each := max(size/len(st.pending), 1)
 		merged, err := st.mergeHeads(each)

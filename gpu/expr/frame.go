@@ -35,8 +35,8 @@ const (
 type Bound struct {
 	Kind BoundKind
 	// Offset is how far Preceding and Following go, and is not negative. Rows take
-	// an integer. A range takes a number, or for a temporal key a duration or a
-	// count of the key's own ticks.
+	// an integer. A range takes a number, a duration for a temporal key, or also a
+	// count of days for a date.
 	Offset *Literal
 }
 
@@ -52,11 +52,8 @@ func (b Bound) Distance(key types.DataType) (*big.Rat, error) {
 	key, t := ValueType(key), b.Offset.typ
 	var distance *big.Rat
 	switch {
-	case key.IsChrono() && isInteger(t):
-		distance = b.Offset.rational()
-		if isDate64(key) {
-			distance.Mul(distance, big.NewRat(nanosPerDay, tick(key)))
-		}
+	case isDate(key) && isInteger(t):
+		distance = new(big.Rat).Mul(b.Offset.rational(), big.NewRat(nanosPerDay, tick(key)))
 	case isNumber(key) && t.IsFloatingPoint():
 		distance = new(big.Rat).SetFloat64(b.Offset.Float())
 		distance.Quo(distance, unitOf(key))
@@ -81,6 +78,8 @@ func (b Bound) check(isRange bool) error {
 	t := b.Offset.typ
 	var valid bool
 	switch {
+	case isRange && t.IsMonthInterval():
+		return fmt.Errorf("%w: a frame offset in months", types.ErrUnsupported)
 	case isRange && t.IsFloatingPoint():
 		valid = b.Offset.Float() >= 0 && !math.IsInf(b.Offset.Float(), 1)
 	case isInteger(t), isRange && (t.IsFixedPoint() || isDuration(t)):

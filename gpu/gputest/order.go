@@ -29,8 +29,13 @@ func CompareRows(keys []OrderKey, a, b int) int {
 }
 
 func compareDeep(a, b any) int {
-	if a == nil || b == nil {
-		return cmp.Compare(map[bool]int{true: 1}[a == nil], map[bool]int{true: 1}[b == nil])
+	switch {
+	case a == nil && b == nil:
+		return 0
+	case a == nil:
+		return 1
+	case b == nil:
+		return -1
 	}
 	if items, ok := a.([]any); ok {
 		others, _ := b.([]any)

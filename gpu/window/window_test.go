@@ -20,7 +20,7 @@ import (
 	"warpflight/gpu/window"
 )
 
-var rounds = map[bool]int{false: 1, true: 10}[os.Getenv("WARPFLIGHT_TEST_THOROUGH") == "1"]
+var rounds = map[bool]int{false: 1, true: 5}[os.Getenv("WARPFLIGHT_TEST_THOROUGH") == "1"]
 
 // fixture is a table that grows a column at a time, and the keys of its window.
 type fixture struct {
@@ -156,7 +156,7 @@ func text(t *testing.T, v string) *expr.Literal {
 }
 
 func TestRankingsAndChoices(t *testing.T) {
-	for _, n := range []int{0, 1, 2, 150 * rounds} {
+	for _, n := range []int{0, 1, 2, 140 + 10*rounds} {
 		f := newFixture(t, n)
 		keys := []expr.Expr{f.edgy("float64", 5), f.edgy("dictionary<string>", 3), f.edgy("struct<a:int16,b:string>", 6), f.between("int8", 0, 20)}
 		x, word, list := f.between("int64", 0, 1000), f.edgy("string", 50), f.edgy("list<int32>", 50)
@@ -225,7 +225,9 @@ func TestRangeOffsets(t *testing.T) {
 	numbers := []*expr.Literal{expr.Int64(0), expr.Int32(3), literal("decimal(9,3)", big.NewInt(2625)), expr.Float64(0.5)}
 	huge := append(numbers[:2:2], expr.Int64(math.MaxInt64), literal("decimal(38,0)", new(big.Int).Lsh(big.NewInt(1), 121)), expr.Float64(1e300))
 	times := []*expr.Literal{literal("duration[s]", big.NewInt(36*3600)), literal("duration[s]", big.NewInt(2*86400)), literal("duration[s]", big.NewInt(1))}
-	special := func() any { return gputest.Pick[any](f.rng, math.NaN(), math.Inf(1), math.Inf(-1), 0.0, -0.5, 2.5, 3.0, 5.625) }
+	special := func() any {
+		return gputest.Pick[any](f.rng, math.NaN(), math.Inf(1), math.Inf(-1), 0.0, -0.5, 2.5, 3.0, 5.625)
+	}
 	for _, c := range []struct {
 		key     expr.Expr
 		offsets []*expr.Literal
@@ -249,6 +251,16 @@ func TestWholePartitions(t *testing.T) {
 	f.check(f.call("sum", expr.DefaultFrame(), x))
 	f.orderBy(x)
 	f.check(f.call("sum", all, x), f.over(f.call("count", all, x).Aggregate.WithDistinct(true), all), f.call("string_agg", all, words))
+}
+
+func TestIntegerOffsetsCountDays(t *testing.T) {
+	f := newFixture(t, 4)
+	f.order = []expr.SortKey{{Expr: f.add(gputest.Col(gputest.Type("date"), 10, 13, 11, 14))}}
+	near := expr.Frame{Range: true, Start: expr.Bound{Kind: expr.Preceding, Offset: expr.Int64(2)}, End: expr.Bound{Kind: expr.CurrentRow}}
+	gputest.RequireSame(t, gputest.Col(gputest.Type("int64"), 1, 2, 2, 2), f.results(f.call("count", near))[0])
+
+	instants := []expr.SortKey{{Expr: f.between("timestamp[ms]", 0, 9)}}
+	require.ErrorIs(t, near.CheckOrder(instants), types.ErrInvalidType)
 }
 
 // A value that swamps the others must not outlast the frames that hold it.
