@@ -35,7 +35,9 @@ func TestCalendar(t *testing.T) {
 		claim{b.call("extract component=YEAR", dates.Expr), func(i int) any { return date(i).Year() }},
 		claim{b.call("extract component=QUARTER indexing=ZERO", dates.Expr), func(i int) any { return int(date(i).Month()-1) / 3 }},
 		claim{b.call("extract component=US_WEEK", dates.Expr), func(i int) any { return (date(i).AddDate(0, 0, 3-int(date(i).Weekday())).YearDay() + 6) / 7 }},
-		claim{b.call("extract_boolean component=IS_LEAP_YEAR", dates.Expr), func(i int) any { return time.Date(date(i).Year(), 2, 29, 0, 0, 0, 0, time.UTC).Day() == 29 }},
+		claim{b.call("extract_boolean component=IS_LEAP_YEAR", dates.Expr), func(i int) any {
+			return time.Date(date(i).Year(), 2, 29, 0, 0, 0, 0, time.UTC).Day() == 29
+		}},
 		claim{b.call("day", dates.Expr), func(i int) any { return date(i).Day() }},
 		claim{part("doy", dates.Expr), func(i int) any { return date(i).YearDay() }},
 		claim{part("dow", dates.Expr), func(i int) any { return int(date(i).Weekday()) }},

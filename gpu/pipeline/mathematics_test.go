@@ -46,9 +46,14 @@ func TestRounding(t *testing.T) {
 			return step.Mul(step, new(big.Rat).SetInt(roundedBy(mode, v.Quo(v, step))))
 		}
 		claims = append(claims,
-			claim{b.call("round rounding="+mode, decimals.Expr, places.Expr), func(i int) any { return toColumn(decimal, to(scaled(decimals.at[i].BigInt(), decimal), i)) }},
+			claim{b.call("round rounding="+mode, decimals.Expr, places.Expr), func(i int) any {
+				return toColumn(decimal, to(scaled(decimals.at[i].BigInt(), decimal), i))
+			}},
 			claim{b.call("round rounding="+mode, integers.Expr, places.Expr), func(i int) any { return to(rat(integers.at[i]), i).Num().Int64() }},
-			claim{b.call("round rounding="+mode, floats.Expr, places.Expr), func(i int) any { v, _ := to(new(big.Rat).SetFloat64(floats.at[i]), i).Float64(); return v }},
+			claim{b.call("round rounding="+mode, floats.Expr, places.Expr), func(i int) any {
+				v, _ := to(new(big.Rat).SetFloat64(floats.at[i]), i).Float64()
+				return v
+			}},
 		)
 	}
 	b.expect(append(claims,

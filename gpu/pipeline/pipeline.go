@@ -12,6 +12,9 @@
 // memory. Buffers and literals are kernel arguments: a pipeline that differs only
 // in those compiles nothing.
 //
+// A call that builds a string of any length runs first, in a kernel of its own
+// behind the same stages, and is then read like a column.
+//
 // Inputs are borrowed, and the caller releases results. The package knows nothing
 // of plans, and runs no whole-column function.
 package pipeline

@@ -197,3 +197,25 @@ func TestGroupsOfBuiltStrings(t *testing.T) {
 	}
 	require.Equal(t, want, got)
 }
+
+func TestResidualOfBuiltStrings(t *testing.T) {
+	b := newBench(t, 0)
+	text := typeNamed("string")
+	x, y := expr.NewColumn(0, types.Field{Type: text, Nullable: true}), expr.NewColumn(1, types.Field{Type: text, Nullable: true})
+	join := pipeline.Join{Kind: pipeline.LeftJoin, Residual: b.call("equal", b.call("concat", x, y), b.string("abc"))}
+	table, err := join.Build(t.Context(), b.s, b.upload(gputest.Col(text, "c", "bc", nil, "x", "c")), 5)
+	require.NoError(t, err)
+	defer table.Release()
+	flow := pipeline.From(b.upload(gputest.Col(text, "a", "z", "ab", nil)), 4)
+	left := pipeline.Left{Types: []types.DataType{text}, Flows: func(out func(pipeline.Flow) error) error { return out(flow) }}
+	var partners []any
+	require.NoError(t, table.Run(t.Context(), b.s, left, func(f pipeline.Flow) error {
+		pairs, _, err := f.Materialize(t.Context(), b.s)
+		if err == nil {
+			defer pairs.Release()
+			partners = append(partners, gputest.ReadTable(t, b.s, pairs)[1].Rows...)
+		}
+		return err
+	}))
+	require.Equal(t, []any{"bc", nil, "c", "c", nil}, partners)
+}
