@@ -3,6 +3,7 @@
 import datetime
 import decimal
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -13,9 +14,12 @@ STANDARD = "extension:io.substrait:functions_"
 FUNCTIONS = {
     name: urn
     for urn, names in {
-        STANDARD + "comparison": "equal lt lte gt gte is_null is_not_null",
-        STANDARD + "boolean": "and or not",
-        STANDARD + "arithmetic": "add subtract multiply divide",
+        STANDARD + "comparison": "equal not_equal lt lte gt gte is_null is_not_null is_not_distinct_from coalesce",
+        STANDARD + "boolean": "and or not bool_and bool_or",
+        STANDARD + "arithmetic": "add subtract multiply divide modulus abs sum avg min max median std_dev "
+        "row_number rank dense_rank percent_rank cume_dist ntile lag lead first_value last_value nth_value",
+        STANDARD + "aggregate_generic": "count",
+        STANDARD + "string": "like upper concat substring char_length",
         "extension:warpflight:functions": "dictionary_encode dictionary_decode set_keys add_keys remove_keys "
         "remove_unused_keys extract_list_element",
     }.items()
@@ -44,8 +48,9 @@ def type_of(arrow: pa.DataType) -> Message:
     return {KINDS[arrow]: nullable}
 
 
-def field(position: int) -> Message:
-    return {"selection": {"direct_reference": {"struct_field": {"field": position}}, "root_reference": {}}}
+def field(position: int, steps_out: int = 0) -> Message:
+    root = {"outer_reference": {"steps_out": steps_out}} if steps_out else {"root_reference": {}}
+    return {"selection": {"direct_reference": {"struct_field": {"field": position}}, **root}}
 
 
 def _literal(scalar: pa.Scalar) -> Message:
@@ -73,13 +78,29 @@ def keys(values: pa.Array) -> Message:
     return {"literal": _literal(pa.ListArray.from_arrays([0, len(values)], values)[0])}
 
 
-def call(function: str, *arguments: Message) -> Message:
+def invocation(function: str, *arguments: Message) -> Message:
+    """Returns what scalar, aggregate and window calls have in common."""
     return {
-        "scalar_function": {
-            "function_reference": list(FUNCTIONS).index(function) + 1,
-            "arguments": [{"value": argument} for argument in arguments],
-        }
+        "function_reference": list(FUNCTIONS).index(function) + 1,
+        "arguments": [{"value": argument} for argument in arguments],
     }
+
+
+def call(function: str, *arguments: Message) -> Message:
+    return {"scalar_function": invocation(function, *arguments)}
+
+
+def measure(function: str, *arguments: Message, distinct: bool = False, where: Message | None = None) -> Message:
+    how = f"AGGREGATION_INVOCATION_{'DISTINCT' if distinct else 'ALL'}"
+    return {"measure": {**invocation(function, *arguments), "invocation": how}, "filter": where}
+
+
+def sort_key(value: Message, direction: str = "ASC_NULLS_LAST") -> Message:
+    return {"expr": value, "direction": f"SORT_DIRECTION_{direction}"}
+
+
+def is_in(needle: Message, haystack: "Plan") -> Message:
+    return {"subquery": {"in_predicate": {"needles": [needle], "haystack": haystack.rel}}}
 
 
 def nested_names(arrow: pa.DataType) -> list[str]:
@@ -134,13 +155,23 @@ class Plan:
         bounds = {"offset_expr": literal(offset), "count_expr": literal(count)}
         return replace(self, rel={"fetch": {"input": self.rel, **bounds}})
 
-    def group(self, *names: str) -> Self:
+    def group(self, *names: str, sets: Sequence[Sequence[int]] = (), **measures: Message) -> Self:
+        """Groups by the names, or by each of `sets` of their positions."""
         aggregate = {
             "input": self.rel,
             "grouping_expressions": [self[name] for name in names],
-            "groupings": [{"expression_references": range(len(names))}],
+            "groupings": [{"expression_references": keys} for keys in sets or [range(len(names))]],
+            "measures": list(measures.values()),
         }
-        return replace(self, rel={"aggregate": aggregate}, names=list(names))
+        return replace(self, rel={"aggregate": aggregate}, names=[*names, *measures])
+
+    def sort(self, *keys: Message) -> Self:
+        return replace(self, rel={"sort": {"input": self.rel, "sorts": keys}})
+
+    def join(self, right: "Plan", condition: Message, kind: str = "INNER") -> Self:
+        """Names the columns of both sides, which is wrong for the kinds that return one."""
+        join = {"left": self.rel, "right": right.rel, "expression": condition, "type": f"JOIN_TYPE_{kind}"}
+        return replace(self, rel={"join": join}, names=[*self.names, *right.names])
 
     def operator(self, name: str, keys: list[int] | None = None, **options: object) -> Self:
         """Applies one of the table operators of warpflight.proto."""

@@ -1,35 +1,25 @@
 """Plans over TPC-H lineitem give what pyarrow.compute gives."""
 
 import datetime
-import os
-import shutil
-import subprocess
-import sys
 from decimal import Decimal
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
+import tpch
 from harness import Server
 from plans import Plan, call, literal
 
-SCALE = os.environ.get("WARPFLIGHT_TPCH_SCALE", "0.01")
 CUTOFF = datetime.date(1995, 6, 17)
 QUANTITY = Decimal("24.00")
 
 
 @pytest.fixture(scope="module")
 def file(tmp_path_factory):
-    generator = shutil.which(
-        "tpchgen-cli", path=os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
-    )
-    if generator is None:
-        pytest.skip("tpchgen-cli is not installed")
     folder = tmp_path_factory.mktemp("tpch")
-    subprocess.run([generator, "parquet", "-s", SCALE, "--tables=lineitem", f"--output-dir={folder}"], check=True)
+    tpch.generate(tpch.SCALE, folder, "--tables=lineitem")
     return folder / "lineitem.parquet"
 
 
