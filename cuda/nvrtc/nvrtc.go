@@ -35,6 +35,8 @@ static int wf_nvrtc_load(const char* path, int* major, int* minor, char* message
   return 0;
 }
 
+static void wf_nvrtc_preload(const char* path) { dlopen(path, RTLD_NOW | RTLD_LOCAL); }
+
 // Returns NULL and the cubin, or the name of the error and the compiler's log. The caller frees *output.
 static const char* wf_nvrtc_compile(const char* source, int count, char** flags, char** output, size_t* bytes) {
   void* program;
@@ -56,6 +58,7 @@ import "C"
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"unsafe"
@@ -101,6 +104,12 @@ func open(name string) (v version, reason string) {
 	}
 	if v = version(major*100 + minor); v < oldest {
 		return 0, fmt.Sprintf("%s is version %d.%d", name, major, minor)
+	}
+	// NVRTC opens its builtins by name, and some wheels do not have it look beside itself.
+	if folder := filepath.Dir(name); folder != "." {
+		builtins := C.CString(filepath.Join(folder, fmt.Sprintf("libnvrtc-builtins.so.%d.%d", major, minor)))
+		defer C.free(unsafe.Pointer(builtins))
+		C.wf_nvrtc_preload(builtins)
 	}
 	return v, ""
 }

@@ -97,10 +97,10 @@ WF_FN void store_relaxed(T* p, platform::Word<T> value) {
   *static_cast<volatile T*>(p) = value;
 }
 
-// Knowing that an address is global spares each access through it a test of the address space.
+// Not __cvta_global_to_generic: NVRTC 13.0 never finishes compiling some loops that use it.
 template <class T>
 WF_FN T* global_pointer(u64 address) {
-  return static_cast<T*>(__cvta_global_to_generic(address));
+  return reinterpret_cast<T*>(address);
 }
 
 template <class T>
