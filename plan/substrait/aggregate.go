@@ -22,7 +22,16 @@ func (s scope) aggregate(input ir.Rel, r *pb.AggregateRel) (ir.Rel, error) {
 		return nil, err
 	}
 	var order []expr.SortKey
-	measures, err := each("measures", r.GetMeasures(), func(m *pb.AggregateRel_Measure) (*expr.Aggregate, error) { return s.measure(m, &order) })
+	var windows []*ir.Window
+	measures, err := each("measures", r.GetMeasures(), func(m *pb.AggregateRel_Measure) (*expr.Aggregate, error) {
+		if len(sets) <= 1 && m.GetFilter() == nil && s.picksValue(m.GetMeasure()) {
+			return s.pickedValue(m.GetMeasure(), keys, &windows)
+		}
+		return s.measure(m, &order)
+	})
+	if err == nil {
+		input, err = s.windows(input, windows)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -188,6 +197,26 @@ func (s scope) measure(m *pb.AggregateRel_Measure, order *[]expr.SortKey) (*expr
 		return nil, err
 	}
 	return a.WithFilter(filter)
+}
+
+// picksValue reports whether f is first_value or last_value, which DataFusion writes for DISTINCT ON.
+func (l *lowerer) picksValue(f *pb.AggregateFunction) bool {
+	function, err := expr.Lookup(l.functions[f.GetFunctionReference()])
+	return f != nil && err == nil && (function.Name == "first_value" || function.Name == "last_value")
+}
+
+// pickedValue adds a window that gives each row of a group the value, and returns the measure that takes it from one.
+func (s scope) pickedValue(f *pb.AggregateFunction, keys []expr.Expr, windows *[]*ir.Window) (*expr.Aggregate, error) {
+	order, err := s.sortKeys(f.GetSorts())
+	if err != nil {
+		return nil, at("measure", err)
+	}
+	call, err := s.overFrame(f, s.functions[f.GetFunctionReference()], expr.Frame{})
+	if err != nil {
+		return nil, at("measure", err)
+	}
+	column := s.pend(windows, &ir.Window{Partition: keys, Order: order}, call)
+	return expr.NewAggregate(expr.AnyValue, []expr.Expr{column})
 }
 
 // orderless lists the aggregates whose sorts are known to mean nothing. Some

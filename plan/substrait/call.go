@@ -91,6 +91,13 @@ func (s scope) call(f *pb.Expression_ScalarFunction) (expr.Expr, error) {
 	if split := s.splitInterval(f); split != nil {
 		return s.call(split)
 	}
+	if access, ok := accessors[s.functions[f.GetFunctionReference()]]; ok && s.quirks.has(callsAccessors) && len(f.GetOptions()) == 0 {
+		args, err := each("arguments", f.GetArguments(), func(a *pb.FunctionArgument) (expr.Expr, error) { return s.field("value", a.GetValue()) })
+		if err != nil {
+			return nil, err
+		}
+		return access(args)
+	}
 	c, err := s.callParts(f)
 	if err != nil {
 		return nil, err

@@ -161,15 +161,29 @@ func (s scope) cast(c *pb.Expression_Cast) (expr.Expr, error) {
 	return expr.NewCast(input, to, expr.CastError)
 }
 
+// ifThen also reads DataFusion's CASE x WHEN y, whose first clause has x and no result.
 func (s scope) ifThen(e *pb.Expression_IfThen) (expr.Expr, error) {
+	var match expr.Expr
 	branches, err := each("ifs", e.GetIfs(), func(clause *pb.Expression_IfThen_IfClause) (w expr.When, err error) {
-		if w.If, err = s.field("if", clause.GetIf()); err == nil {
+		if w.If, err = s.field("if", clause.GetIf()); err != nil {
+			return w, err
+		}
+		if match != nil {
+			w.If, err = expr.NewCall("equal", []expr.Expr{match, w.If})
+		} else if clause == e.GetIfs()[0] && clause.GetThen() == nil && len(e.GetIfs()) > 1 {
+			match = w.If
+			return w, nil
+		}
+		if err == nil {
 			w.Then, err = s.field("then", clause.GetThen())
 		}
 		return w, err
 	})
 	if err != nil {
 		return nil, err
+	}
+	if match != nil {
+		branches = branches[1:]
 	}
 	return s.newCase(branches, e.GetElse())
 }

@@ -20,8 +20,8 @@ const (
 	projectReplaces quirks = 1 << iota
 	// A fetch without a count returns no rows.
 	absentCountIsZero
-	// Undeclared type variations mark unsigned integers, timestamp units and
-	// large or view layouts.
+	// Undeclared type variations mark unsigned integers, timestamp units,
+	// dictionaries and Arrow's other layouts.
 	arrowVariations
 	// least and greatest pass over nulls.
 	extremesSkipNulls
@@ -41,6 +41,12 @@ const (
 	replacesFirstMatch
 	// The remainder of a division by zero is null.
 	zeroModulusIsNull
+	// logb has its base last, as the specification defines it, or none for 10. The test vectors have it first.
+	baseIsLast
+	// References into structs and lists are calls of accessors.
+	callsAccessors
+	// The offset of lag and lead may be cast to the type of the value.
+	castsOffsets
 )
 
 // knownQuirks is the one place that knows producers. A row holds for plans of
@@ -53,11 +59,11 @@ var knownQuirks = []struct {
 	{"", 62, absentCountIsZero},
 	{"duckdb", 53, projectReplaces | zeroModulusIsNull},
 	{"duckdb", math.MaxUint32, extremesSkipNulls | concatSkipsNulls | replacesFirstMatch},
-	{"ibis", math.MaxUint32, timesAsText},
+	{"ibis", math.MaxUint32, timesAsText | baseIsLast},
 	{"datafusion", 51, projectReplaces},
 	{"datafusion", math.MaxUint32, arrowVariations | extremesSkipNulls | marksNeverNull | repeatsGroupingKeys},
-	{"datafusion", math.MaxUint32, concatSkipsNulls | substringsStartLeft | replacesFirstMatch},
-	{"isthmus", math.MaxUint32, writesCountRows | substringsStartLeft},
+	{"datafusion", math.MaxUint32, concatSkipsNulls | substringsStartLeft | replacesFirstMatch | baseIsLast | callsAccessors},
+	{"isthmus", math.MaxUint32, writesCountRows | substringsStartLeft | castsOffsets},
 	{"substrait-java", math.MaxUint32, writesCountRows},
 }
 
@@ -129,6 +135,9 @@ func (q quirks) adapt(c *callParts) (string, error) {
 		byDefault("null_handling", "IGNORE_NULLS")
 	case q.has(substringsStartLeft) && name == "substring":
 		byDefault("negative_start", "LEFT_OF_BEGINNING")
+	case q.has(baseIsLast) && name == "logb":
+		name = "log"
+		slices.Reverse(c.args)
 	case q.has(zeroModulusIsNull) && name == "modulus":
 		byDefault("on_domain_error", "NULL")
 	case q.has(replacesFirstMatch) && c.declared == "regexp_replace" && len(c.args) == 3:

@@ -89,6 +89,8 @@ var relationPlans = []example{
 		table.Declare("c").Filter(Call("between", Col(0), byAnchor(0), byAnchor(7))).Is("EXISTS")).Is("EXISTS")), "x")},
 	{"a list of rows", Plan(table.Filter(Expr(fmt.Sprintf(`{"multiOrList":{"value":[%s,%s],"options":[{"fields":[%s,%[3]s]},{"fields":[%s,%[4]s]}]}}`,
 		Col(0), Col(1), Int(1), Int(2)))).Emit(0), "x")},
+	{"a case of one value", only("", table, 3, Expr(fmt.Sprintf(`{"ifThen":{"ifs":[{"if":%s},{"if":%s,"then":%s}]}}`, Col(0), Int(1), Col(1))))},
+	{"the last value of a group", Plan(measuring(Call("last_value", Col(0)).Members()+","+Sorts(Col(1))), "x")},
 	{"an old DuckDB's modulus", only(by("DuckDB", 53), table, 3, Call("modulus", Col(0), Col(1)))},
 	{"intervals", only("", table, 3, Call("add", day, Literal("intervalYearToMonth", `{"years":1,"months":2}`)),
 		Call("subtract", day, Literal("intervalCompound", `{"intervalYearToMonth":{"months":1},"intervalDayToSecond":{"days":2}}`)))},

@@ -1,6 +1,8 @@
 package substrait
 
 import (
+	"slices"
+
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 
 	"warpflight/gpu/types"
@@ -143,6 +145,11 @@ func (l *lowerer) vary(t types.DataType, kind string, variation uint32) (types.D
 	case arrow && variation == 1 && t.IsSignedInteger():
 		t.ID += types.Uint8 - types.Int8
 	case arrow && variation <= 2 && (t.ID == types.String || t.ID == types.List && t.Form != types.Map):
+	case arrow && variation == 1 && kind == "date":
+		t = arrowTypes["date_millis"]
+	case arrow && variation == 1 && slices.Contains([]string{"precision_time", "interval_day"}, kind): // 64 bits, or a duration.
+	case arrow && variation == 1 && kind == "map": // A dictionary, as a map from its indices to its keys.
+		return t.Elem().Fields[1].Type, nil
 	default:
 		return t, unsupported("variation %d of type %s", variation, t)
 	}

@@ -97,8 +97,13 @@ func (s scope) windowFunction(f *pb.Expression_WindowFunction) (expr.Expr, error
 	if err != nil {
 		return nil, err
 	}
+	return s.pend(pending, w, call), nil
+}
+
+// pend adds w with its one call to pending, and returns the column that the call will be.
+func (s scope) pend(pending *[]*ir.Window, w *ir.Window, call *expr.Window) expr.Expr {
 	w.Calls, *pending = []*expr.Window{call}, append(*pending, w)
-	return expr.NewColumn(len(s.columns)+len(*pending)-1, types.Field{Name: call.Name, Type: call.Type(), Nullable: call.Nullable()}), nil
+	return expr.NewColumn(len(s.columns)+len(*pending)-1, types.Field{Name: call.Name, Type: call.Type(), Nullable: call.Nullable()})
 }
 
 func (s scope) windowOf(field string, partition []*pb.Expression, sorts []*pb.SortField) (w *ir.Window, err error) {
@@ -149,6 +154,13 @@ func (s scope) overFrame(f aggregation, name string, frame expr.Frame) (*expr.Wi
 	}
 	if f.GetInvocation() == pb.AggregateFunction_AGGREGATION_INVOCATION_DISTINCT {
 		return nil, unsupported("%s of distinct values", c.function.Name)
+	}
+	if arguments := f.GetArguments(); s.quirks.has(castsOffsets) && len(arguments) > 1 && len(c.args) == len(arguments) {
+		if offset := arguments[1].GetValue().GetCast(); offset != nil && !c.args[1].Type().IsSignedInteger() {
+			if c.args[1], err = s.expression(offset.GetInput()); err != nil {
+				return nil, atItem("arguments", 1, err)
+			}
+		}
 	}
 	return expr.NewWindow(name, c.args, frame, c.options...)
 }
