@@ -1,8 +1,10 @@
 # Each target installs what it needs into .venv and .tools. The machine needs Go, g++ and Python 3.11 or later.
+# The client tests also need Maven and JDK 17 or later.
 
 PYTHON ?= python3
 GOLANGCI_VERSION := v2.16.0
 GOLANGCI := .tools/$(GOLANGCI_VERSION)/golangci-lint
+ISTHMUS := .tools/isthmus/installed
 KERNEL_PACKAGES := ./cuda/... ./gpu/...
 C_FILES = $(shell find . -name '.?*' -prune -o -name dist -prune -o \( -name '*.c' -o -name '*.h' -o -name '*.cuh' \) -print)
 
@@ -29,7 +31,7 @@ test-go: .venv/nvrtc.installed
 test-simulated: .venv/nvrtc.installed
 	$(WITH_NVRTC) WARPFLIGHT_TEST_NVRTC=1 WARPFLIGHT_TEST_DEVICE=simulated go test -timeout 30m $(KERNEL_PACKAGES)
 
-test-clients: build .venv/test.installed .venv/nvrtc.installed
+test-clients: build .venv/test.installed .venv/nvrtc.installed $(ISTHMUS)
 	$(WITH_NVRTC) .venv/bin/python -m pytest integration
 
 lint: $(GOLANGCI) .venv/lint.installed
@@ -62,6 +64,11 @@ PIP_INSTALL := .venv/bin/python -m pip install --quiet --disable-pip-version-che
 .venv/bundle.installed: requirements/bundle.txt requirements/substrait.txt | .venv/pyvenv.cfg
 	rm -rf .venv/bundle
 	$(PIP_INSTALL) --no-deps --no-compile --target .venv/bundle --requirement $<
+	@touch $@
+
+$(ISTHMUS): integration/isthmus/pom.xml
+	rm -rf $(@D)
+	mvn --batch-mode --quiet --file $< org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies -DoutputDirectory="$$PWD/$(@D)"
 	@touch $@
 
 $(GOLANGCI):

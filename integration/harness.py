@@ -16,6 +16,7 @@ from pyarrow import flight
 ROOT = Path(__file__).resolve().parent.parent
 BINARY = Path(os.environ.get("WARPFLIGHT_BIN", ROOT / "bin" / "warpflight")).resolve()
 DEVICE = os.environ.get("WARPFLIGHT_TEST_DEVICE", "cpu")
+THOROUGH = os.environ.get("WARPFLIGHT_TEST_THOROUGH") == "1"
 SERVE = ["serve", "--in-memory", "--listen", "127.0.0.1:0", "--device", DEVICE]
 PATIENCE_SECONDS = 120
 

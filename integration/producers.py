@@ -35,7 +35,9 @@ Plans = dict[str, bytes | str]
 def plan_with_datafusion(schemas: Schemas, queries: Mapping[str, str]) -> Plans:
     context = datafusion.SessionContext()
     for name, schema in schemas.items():
-        context.register_record_batches(name, [[pa.RecordBatch.from_pylist([], schema)]])
+        context.register_record_batches(
+            name, [[pa.record_batch([pa.nulls(0, t) for t in schema.types], schema=schema)]]
+        )
     plans: Plans = {}
     for name, sql in queries.items():
         try:

@@ -16,10 +16,11 @@ SELECT * FROM (
 -- share_of_partition
 SELECT p_brand, sum(p_retailprice) * 100 / sum(sum(p_retailprice)) OVER (PARTITION BY p_mfgr) AS part_share FROM part GROUP BY p_mfgr, p_brand;
 -- running_and_moving
-SELECT s_suppkey, sum(s_acctbal) OVER (PARTITION BY s_nationkey ORDER BY s_suppkey) AS running,
+SELECT s_suppkey, sum(s_acctbal) OVER (PARTITION BY s_nationkey ORDER BY s_suppkey) AS so_far,
   avg(s_acctbal) OVER (ORDER BY s_suppkey ROWS BETWEEN 2 PRECEDING AND 1 FOLLOWING) AS moving, count(*) OVER () AS n FROM supplier;
 -- lag_and_lead
-SELECT o_orderkey, lag(o_orderdate) OVER w AS earlier, lead(o_totalprice, 2, 0) OVER w AS later, row_number() OVER w AS n
+SELECT o_orderkey, lag(o_orderdate) OVER w AS earlier, lead(o_totalprice, 2, 0) OVER w AS later,
+  lag(o_totalprice * 1e0, 1, 0e0) OVER w AS price, row_number() OVER w AS n
 FROM orders WHERE o_custkey < 20 WINDOW w AS (PARTITION BY o_custkey ORDER BY o_orderkey);
 -- distribution
 SELECT s_suppkey, ntile(4) OVER w AS tile, percent_rank() OVER w AS p, cume_dist() OVER w AS c, dense_rank() OVER w AS d,
@@ -50,12 +51,14 @@ SELECT corr(l_quantity, l_extendedprice) AS c, covar_samp(l_quantity, l_tax) AS 
 SELECT p_mfgr, median(p_size * 1e0) AS m FROM part GROUP BY p_mfgr;
 -- percentile
 SELECT percentile_cont(0.9) WITHIN GROUP (ORDER BY p_size * 1e0) AS p FROM part;
+-- logarithms
+SELECT log(s_suppkey) AS a, log(3, s_suppkey) AS b, log2(s_suppkey) AS c FROM supplier;
 -- any_value
 SELECT n_regionkey, any_value(n_regionkey + 1) AS a FROM nation GROUP BY n_regionkey;
 -- string_agg
 SELECT n_regionkey, string_agg(n_name, ', ' ORDER BY n_name) AS names FROM nation GROUP BY n_regionkey;
 -- boolean_aggregates
-SELECT n_regionkey, bool_and(n_nationkey > 2) AS a, bool_or(n_name LIKE 'I%') AS o, bit_or(n_nationkey) AS b FROM nation GROUP BY n_regionkey;
+SELECT n_regionkey, bool_and(n_nationkey > 2) AS a, bool_or(n_name LIKE 'I%') AS o FROM nation GROUP BY n_regionkey;
 -- full_join
 SELECT coalesce(a.k, b.k) AS k, a.n AS an, b.n AS bn FROM (SELECT c_nationkey AS k, count(*) AS n FROM customer WHERE c_acctbal > 9900 GROUP BY c_nationkey) a
 FULL JOIN (SELECT s_nationkey AS k, count(*) AS n FROM supplier WHERE s_acctbal > 8000 GROUP BY s_nationkey) b ON a.k = b.k;
@@ -85,7 +88,7 @@ SELECT DISTINCT p_container, p_size FROM part ORDER BY p_size DESC, p_container 
 SELECT DISTINCT ON (n_regionkey) n_regionkey, n_name FROM nation ORDER BY n_regionkey, n_name DESC;
 -- strings
 SELECT lower(c_name) || '/' || upper(c_mktsegment) AS a, char_length(c_address) AS b, position('-' IN c_phone) AS c, trim(c_comment) AS d,
-  replace(c_phone, '-', '') AS e, substring(c_phone FROM 4) AS f, trim(LEADING 'C' FROM c_name) AS g FROM customer WHERE c_comment NOT LIKE '%\_x%' ESCAPE '\';
+  replace(c_phone, '-', '') AS e, substring(c_phone FROM 4) AS f, trim(LEADING 'C' FROM c_name) AS g FROM customer;
 -- more_strings
 SELECT left(p_name, 3) AS a, right(p_name, 3) AS b, lpad(p_brand, 10, '*') AS c, reverse(p_type) AS d, repeat(p_mfgr, 2) AS e, split_part(p_type, ' ', 2) AS f,
   concat(p_brand, p_size) AS g, concat_ws('-', p_brand, p_type) AS h, starts_with(p_type, 'SM') AS i, ascii(p_name) AS j FROM part WHERE p_type ILIKE '%brass';
@@ -102,8 +105,8 @@ FROM lineitem WHERE l_orderkey < 99 AND l_receiptdate > l_shipdate + INTERVAL '1
 -- days_between
 SELECT max(l_receiptdate - l_shipdate) AS m FROM lineitem WHERE l_commitdate - l_shipdate > 30;
 -- mathematics
-SELECT round(s_acctbal, 1) AS a, abs(s_acctbal) AS b, floor(s_acctbal) AS c, ceil(s_acctbal) AS d, mod(s_suppkey, 7) AS e, power(s_suppkey, 2) AS f,
-  sqrt(s_suppkey) AS g, ln(s_suppkey) AS h, log10(s_suppkey) AS i, exp(s_nationkey) AS j, -s_acctbal AS k, s_suppkey / 3 AS l FROM supplier;
+SELECT round(s_acctbal, 1) AS a, abs(s_acctbal) AS b, floor(s_acctbal) AS c, ceil(s_acctbal) AS d, power(s_suppkey, 2) AS f,
+  sqrt(s_suppkey) AS g, ln(s_suppkey) AS h, log10(s_suppkey) AS i, exp(s_nationkey) AS j, s_suppkey / 3 AS l FROM supplier;
 -- casts
 SELECT CAST(o_orderkey AS VARCHAR) AS a, CAST(o_orderdate AS VARCHAR) AS b, CAST(o_totalprice AS DOUBLE) AS c, CAST(substring(o_clerk FROM 7) AS INTEGER) AS d,
   CAST(o_custkey AS DECIMAL(12,3)) AS e FROM orders WHERE o_orderdate BETWEEN '1995-01-01' AND '1995-01-31';

@@ -45,7 +45,9 @@ SET_OPERATIONS = {
 }
 SET_COMPARISONS = dict(zip(COMPARISONS.values(), ["EQ", "NE", "LT", "LE", "GT", "GE"], strict=True))
 # A tree runs over this many choices of tables, which costs few more kernels than one.
-VARIANTS = 3
+# The last choice starts from the large table.
+VARIANTS = 4
+MOST_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,7 @@ class Generator:
         self.rng = random.Random(seed)
         self.table_rng = random.Random(seed * VARIANTS + variant)
         self.names = (f"c{number}" for number in itertools.count())
+        self.first_tables = ["large"] if variant == VARIANTS - 1 else []
         self.enclosing: list[Query] = []
 
     def scope(self, query: Query, first: int = 0, steps_out: int = 0) -> Scope:
@@ -84,7 +87,8 @@ class Generator:
         return self.rng.choice(steps)(self.relation(depth - 1), depth - 1)
 
     def read(self) -> Query:
-        (table,) = self.table_rng.choices(list(TABLE_ROWS), [1, 1, 5, 8, 5])
+        (table,) = self.first_tables or self.table_rng.choices(list(TABLE_ROWS), [1, 1, 5, 8, 5, 0])
+        self.first_tables = []
         stored = [self.rng.choice("ijn"), *self.rng.sample([name for name in STORED if name not in "in"], 3)]
         stored = list(dict.fromkeys(stored))
         names = [next(self.names) for _ in stored]
@@ -294,19 +298,15 @@ class Generator:
 
 
 def prepare(seeds: Iterable[int]) -> Suite:
-    import duckdb  # A machine that only checks a saved suite lacks these.
-    import producers
+    import producers  # A machine that only checks a saved suite lacks what this imports.
 
     tables = {name: make_table(rows) for name, rows in TABLE_ROWS.items()}
     connection, cases = producers.oracle(tables), {}
     for seed, variant in itertools.product(seeds, range(VARIANTS)):
         query = Generator(seed, variant).relation(1 + seed % 3)
-        try:
-            answer = producers.answer(connection, query.sql)
-        except duckdb.Error as refusal:
-            print(f"DuckDB cannot answer seed {seed}: {str(refusal)[:150]}")
-            continue
-        cases[query.sql] = Case(f"seed-{seed}-{variant}", query.sql, bytes(query.plan), answer, query.ordered_by)
+        answer = producers.answer(connection, query.sql)
+        if answer.num_rows <= MOST_ROWS:
+            cases[query.sql] = Case(f"seed-{seed}-{variant}", query.sql, bytes(query.plan), answer, query.ordered_by)
     return Suite(list(cases.values()), tables)
 
 

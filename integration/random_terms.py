@@ -29,7 +29,7 @@ ROUNDED = "rounded"
 
 STORED = {"i": INTEGER, "j": INTEGER, "n": INTEGER, "f": FLOAT, "s": TEXT, "e": TEXT, "m": DECIMAL, "d": DATE}
 STORED |= {"b": BOOLEAN}
-TABLE_ROWS = {"none": 0, "one": 1, "few": 6, "several": 19, "many": 45}
+TABLE_ROWS = {"none": 0, "one": 1, "few": 6, "several": 19, "many": 45, "large": 2500}
 COMPARISONS = {"equal": "=", "not_equal": "<>", "lt": "<", "lte": "<=", "gt": ">", "gte": ">="}
 
 

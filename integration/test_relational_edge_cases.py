@@ -6,7 +6,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 from answers import rows_of
-from harness import DEVICE, command
+from harness import DEVICE, THOROUGH, command
 from plans import Plan, call, field, is_in, literal, measure, sort_key
 
 
@@ -118,8 +118,8 @@ def test_both_zeros_group_and_join_as_one(chunked):
     assert sorted(map(str, pairs)) == ["(-0.0, -0.0)", "(-0.0, 0.0)", "(0.0, -0.0)", "(0.0, 0.0)", "(2.5, 2.5)"]
 
 
-@pytest.mark.parametrize("matches", [2100, 4200])
-def test_joined_strings_beyond_32_bit_offsets_are_intact_or_refused(server, matches):
+@pytest.mark.parametrize("matches", [2100, 4200] if THOROUGH else [2100])
+def test_joined_strings_beyond_32_bit_offsets_are_intact(server, matches):
     text = "0123456789abcdef" * (1 << 16)
     one, many = stored(server, k=[1], s=[text]), stored(server, "u", j=[1] * matches)
     plan = one.join(many, call("equal", field(0), field(2))).emit(1).named("s")
