@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 
 	"github.com/apache/arrow/go/v17/arrow"
-	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"warpflight/cuda"
 	"warpflight/gpu/column"
@@ -18,31 +18,39 @@ import (
 const DefaultChunkRows = 1 << 26
 
 const (
-	// stageBytes of batches wait on the host before they go to the device
-	// together, so that tiny batches do not each cost an upload.
-	stageBytes = 16 << 20
 	// chunkBytes bounds the device memory that is held twice while the pieces
 	// of a chunk are joined.
 	chunkBytes = 4 << 30
-	// arrayOverhead stands for the Go objects behind an array without rows.
-	arrayOverhead = 512
+	// stagedJobs is how many stages may be on their way while the next one fills,
+	// and stagedJobBytes the host memory beyond which the builder waits for them.
+	stagedJobs, stagedJobBytes = 4, 256 << 20
 )
 
 // Builder turns Arrow batches of any size into a table of large chunks. Batches
-// are staged on the host, uploaded as pieces, and joined on the device.
+// are staged on the host, validated and uploaded as pieces by jobs that run
+// beside the caller, and joined in order on the device.
 type Builder struct {
 	s         *cuda.Stream
 	schema    types.Schema
 	chunkRows int
 
-	staged      []arrow.Record
-	stagedBytes int64
-	keys        map[*array.Data]bool // the dictionaries that stagedBytes includes
-	stageLimit  int64
-	pieces      []*column.Table
-	pieceBytes  int64
-	openRows    int // rows of staged and pieces, which will be the next chunk
-	chunks      []*column.Table
+	staged stage
+	jobs   []*job // oldest first
+	origin string // of the rows that come next, for errors
+	failed error  // what a job has reported
+
+	pieces     []*column.Table // which will be the next chunk
+	pieceBytes int64
+	pieceRows  int
+	chunks     []*column.Table
+}
+
+// job makes pieces on a stream of its own.
+type job struct {
+	hostBytes int64
+	done      chan struct{}
+	pieces    []piece
+	err       error
 }
 
 // NewBuilder returns a builder that works on s. A chunkRows of 0 means
@@ -54,42 +62,26 @@ func NewBuilder(s *cuda.Stream, schema types.Schema, chunkRows int) (*Builder, e
 	if chunkRows == 0 {
 		chunkRows = DefaultChunkRows
 	}
-	return &Builder{s: s, schema: schema, chunkRows: chunkRows, keys: map[*array.Data]bool{}}, nil
+	b := &Builder{s: s, schema: schema, chunkRows: chunkRows}
+	b.staged = stage{chunkRows: int64(chunkRows), send: b.send}
+	return b, nil
 }
 
-// Append adds the rows of a batch, which it borrows. A malformed batch fails
-// this call or a later one, before any of it reaches the device.
+// Append adds the rows of a batch, which it retains for a while. A malformed
+// batch fails this call or a later one, before any of it reaches the device.
 func (b *Builder) Append(ctx context.Context, batch arrow.Record) error {
-	if batch.NumCols() == 0 && batch.NumRows() != 0 {
-		return fmt.Errorf("%w: a table with rows needs at least one column", types.ErrInvalidArgument)
-	}
-	for start, rows := int64(0), batch.NumRows(); start < rows; {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		end := min(rows, start+int64(b.chunkRows-b.openRows))
-		b.stage(batch, start, end)
-		start = end
-		var err error
-		switch {
-		case b.openRows == b.chunkRows || b.pieceBytes >= chunkBytes:
-			err = b.closeChunk(ctx)
-		case b.stagedBytes >= b.stageLimit:
-			err = b.uploadStaged()
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return b.staged.add(ctx, batch)
 }
 
 // Finish waits for the device and returns the table, which the caller releases.
 func (b *Builder) Finish(ctx context.Context) (*Table, error) {
-	if err := b.closeChunk(ctx); err != nil {
+	if err := b.staged.flush(ctx); err != nil {
 		return nil, err
 	}
-	if err := b.s.Sync(); err != nil {
+	if err := b.collect(ctx, 0); err != nil {
+		return nil, err
+	}
+	if err := b.closeChunk(ctx); err != nil {
 		return nil, err
 	}
 	t := NewTable(b.schema, b.chunks...)
@@ -99,99 +91,90 @@ func (b *Builder) Finish(ctx context.Context) (*Table, error) {
 
 // Release frees whatever Finish has not handed over.
 func (b *Builder) Release() {
-	b.dropStaged()
+	b.staged.release()
+	for _, j := range b.jobs {
+		<-j.done
+		for _, p := range j.pieces {
+			p.table.Release()
+		}
+	}
 	releaseAll(b.pieces)
 	releaseAll(b.chunks)
-	b.pieces, b.chunks = nil, nil
+	b.staged.load, b.jobs, b.pieces, b.chunks = load{}, nil, nil, nil
 }
 
-func (b *Builder) stage(batch arrow.Record, start, end int64) {
-	var size hostSize
-	for _, col := range batch.Columns() {
-		size.add(col.Data(), b.keys)
-	}
-	if len(b.staged) == 0 {
-		// Every piece uploads the dictionaries again, so rows must outweigh them.
-		b.stageLimit = stageBytes + 3*size.keys
-	}
-	b.staged = append(b.staged, batch.NewSlice(start, end))
-	b.stagedBytes += size.keys + int64(float64(size.rows)*float64(end-start)/float64(batch.NumRows()))
-	b.openRows += int(end - start)
+func (b *Builder) send(ctx context.Context, l load) error {
+	b.start(l.bytes, l.release, func(s *cuda.Stream) ([]piece, error) { return l.upload(s, b.schema, nil) })
+	return b.collect(ctx, stagedJobs)
 }
 
-// hostSize is the memory that a batch adds to the stage.
-type hostSize struct{ rows, keys int64 }
-
-func (h *hostSize) add(data arrow.ArrayData, seen map[*array.Data]bool) {
-	h.rows += arrayOverhead
-	for _, buffer := range data.Buffers() {
-		if buffer != nil {
-			h.rows += int64(buffer.Len())
+// start runs work, whose pieces follow those of earlier jobs, and then end.
+func (b *Builder) start(hostBytes int64, end func(), work func(*cuda.Stream) ([]piece, error)) {
+	j, origin := &job{hostBytes: hostBytes, done: make(chan struct{})}, b.origin
+	b.jobs = append(b.jobs, j)
+	go func() {
+		defer close(j.done)
+		defer end()
+		if j.pieces, j.err = b.run(work); j.err != nil && origin != "" {
+			j.err = fmt.Errorf("%s: %w", origin, j.err)
 		}
-	}
-	for _, child := range data.Children() {
-		h.add(child, seen)
-	}
-	if keys, _ := data.Dictionary().(*array.Data); keys != nil && !seen[keys] {
-		seen[keys] = true
-		h.keys += int64(keys.SizeInBytes())
-	}
+	}()
 }
 
-func (b *Builder) dropStaged() {
-	for _, batch := range b.staged {
-		batch.Release()
+func (b *Builder) run(work func(*cuda.Stream) ([]piece, error)) (_ []piece, err error) {
+	s, err := b.s.Device().NewStream()
+	if err != nil {
+		return nil, err
 	}
-	b.staged, b.stagedBytes = nil, 0
-	clear(b.keys)
-}
-
-func (b *Builder) uploadStaged() error {
-	defer b.dropStaged()
-	if len(b.staged) == 0 {
-		return nil
-	}
-	b.pieceBytes += b.stagedBytes
-	return b.upload(b.staged)
-}
-
-// upload makes one piece of the batches, or several when one column cannot
-// hold them.
-func (b *Builder) upload(batches []arrow.Record) error {
-	piece, err := column.FromRecords(b.s, b.schema, batches...)
-	if err == nil {
-		b.pieces = append(b.pieces, piece)
-		return nil
-	}
-	if !errors.Is(err, types.ErrOverflow) {
-		return err
-	}
-	if len(batches) == 1 {
-		rows := batches[0].NumRows()
-		if rows == 1 {
-			return err
+	defer func() {
+		// No caller could recover from a panic on this goroutine.
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("internal error: %v\n%s", cause, debug.Stack())
 		}
-		batches = []arrow.Record{batches[0].NewSlice(0, rows/2), batches[0].NewSlice(rows/2, rows)}
-		defer batches[0].Release()
-		defer batches[1].Release()
+		err = errors.Join(err, s.Close())
+	}()
+	return work(s.WithMemory(b.s.Memory()))
+}
+
+// collect takes the pieces of the jobs that have finished, in order, and waits
+// until at most limit jobs are left.
+func (b *Builder) collect(ctx context.Context, limit int) error {
+	for len(b.jobs) > 0 {
+		j, hostBytes := b.jobs[0], int64(0)
+		for _, other := range b.jobs {
+			hostBytes += other.hostBytes
+		}
+		select {
+		case <-j.done:
+		default:
+			if len(b.jobs) <= limit && hostBytes <= stagedJobBytes {
+				return nil
+			}
+			<-j.done
+		}
+		if b.failed = j.err; j.err != nil {
+			return j.err
+		}
+		for ; len(j.pieces) > 0; j.pieces = j.pieces[1:] {
+			p := j.pieces[0]
+			if b.pieceRows+p.table.NumRows() > b.chunkRows || b.pieceBytes >= chunkBytes {
+				if err := b.closeChunk(ctx); err != nil {
+					return err
+				}
+			}
+			b.pieces, b.pieceBytes, b.pieceRows = append(b.pieces, p.table), b.pieceBytes+p.bytes, b.pieceRows+p.table.NumRows()
+		}
+		b.jobs = b.jobs[1:]
 	}
-	half := len(batches) / 2
-	if err := b.upload(batches[:half]); err != nil {
-		return err
-	}
-	return b.upload(batches[half:])
+	return nil
 }
 
 func (b *Builder) closeChunk(ctx context.Context) error {
-	if err := b.uploadStaged(); err != nil {
-		return err
-	}
 	chunks, err := join(ctx, b.s, b.pieces)
-	if err != nil {
-		return err
-	}
 	b.chunks = append(b.chunks, chunks...)
+	// The pieces are freed in the order of other streams, so this one must be done with them.
+	err = errors.Join(err, b.s.Sync())
 	releaseAll(b.pieces)
-	b.pieces, b.pieceBytes, b.openRows = nil, 0, 0
-	return nil
+	b.pieces, b.pieceBytes, b.pieceRows = nil, 0, 0
+	return err
 }

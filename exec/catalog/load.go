@@ -1,21 +1,33 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
 
 	"warpflight/cuda"
 	"warpflight/exec/arrowio"
 	"warpflight/exec/parquetio"
 	"warpflight/gpu/types"
+)
+
+const (
+	// tablesAtOnce bounds the device memory of chunks that are not finished.
+	tablesAtOnce     = 3
+	progressInterval = 2 * time.Second
 )
 
 // errNotATable marks a file that neither is nor claims to be Parquet or Arrow.
@@ -38,81 +50,191 @@ func (c *Catalog) Load(ctx context.Context, s *cuda.Stream, path string, chunkRo
 	if err != nil {
 		return fmt.Errorf("load %s: %w", path, err)
 	}
-	log, loaded := zerolog.Ctx(ctx), 0
-	for _, source := range sources {
-		rows, err := c.load(ctx, s, source, chunkRows)
-		switch {
-		case errors.Is(err, errNotATable) && source.optional:
-			log.Warn().Msgf("skipped %v", err)
-		case err != nil:
-			return fmt.Errorf("load %w", err)
-		default:
-			log.Info().Str("table", source.name).Int64("rows", rows).Int("files", len(source.files)).Msg("loaded")
-			loaded++
-		}
+	l := &loader{catalog: c, chunkRows: chunkRows, cores: make(chan *parquetio.Scratch, runtime.GOMAXPROCS(0))}
+	for range cap(l.cores) {
+		l.cores <- new(parquetio.Scratch)
 	}
-	if loaded == 0 {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(tablesAtOnce)
+	var skipped atomic.Int64
+	turns := map[string]*sync.Mutex{} // Of two sources of one name, the second is the one to fail.
+	for _, source := range sources {
+		turn := cmp.Or(turns[source.name], new(sync.Mutex))
+		turns[source.name] = turn
+		turn.Lock()
+		group.Go(func() error {
+			defer turn.Unlock()
+			own, err := s.Device().NewStream()
+			if err != nil {
+				return err
+			}
+			err = errors.Join(l.table(ctx, own.WithMemory(s.Memory()), source), own.Close())
+			if errors.Is(err, errNotATable) && source.optional {
+				zerolog.Ctx(ctx).Warn().Msgf("skipped %v", err)
+				skipped.Add(1)
+				return nil
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return fmt.Errorf("load %w", err)
+	}
+	if int(skipped.Load()) == len(sources) {
 		return fmt.Errorf("load %s: %w: the folder has no Parquet or Arrow IPC files", path, types.ErrInvalidArgument)
 	}
 	return nil
 }
 
-func (c *Catalog) load(ctx context.Context, s *cuda.Stream, source tableSource, chunkRows int) (int64, error) {
+// loader is what the tables of one Load share.
+type loader struct {
+	catalog   *Catalog
+	chunkRows int
+	cores     chan *parquetio.Scratch // whoever decodes a part holds one
+}
+
+// tableLoad is one table on its way in.
+type tableLoad struct {
+	*loader
+	source     tableSource
+	partitions partitions
+	b          *Builder // nil until the first file is open
+	reported   time.Time
+}
+
+func (l *loader) table(ctx context.Context, s *cuda.Stream, source tableSource) error {
+	started := time.Now()
 	partitions, err := newPartitions(source.files)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	var b *Builder
+	t := &tableLoad{loader: l, source: source, partitions: partitions, reported: started}
+	defer func() {
+		if t.b != nil {
+			t.b.Release()
+		}
+	}()
 	for i, file := range source.files {
-		err := readFile(file.path, func(r fileReader) (err error) {
-			schema, extend := partitions.extend(r.Schema(), i)
-			if b == nil {
-				b, err = NewBuilder(s, schema, chunkRows)
-			} else {
-				err = checkAppendable(b.schema, schema)
-			}
-			if err != nil {
-				return err
-			}
-			if err := r.Each(func(batch arrow.Record) error { return b.Append(ctx, extend(batch)) }); err != nil {
-				return err
-			}
-			return b.uploadStaged() // So that a bad value is blamed on its own file.
-		})
-		if i == 0 && b != nil {
-			defer b.Release()
-		}
-		if err != nil {
-			return 0, fmt.Errorf("%s: %w", file.path, err)
+		if err := t.file(ctx, s, i); err != nil {
+			return t.blame(file.path, err)
 		}
 	}
-	t, err := b.Finish(ctx)
+	table, err := t.b.Finish(ctx)
 	if err == nil {
-		defer t.Release()
-		err = c.put(binding{Name: source.name, Table: t, ReadOnly: true}, Create)
+		defer table.Release()
+		err = l.catalog.put(binding{Name: source.name, Table: table, ReadOnly: true}, Create)
 	}
 	if err != nil {
-		return 0, fmt.Errorf("%s: %w", source.path, err)
+		return t.blame(source.path, err)
 	}
-	return t.NumRows(), nil
+	zerolog.Ctx(ctx).Info().Str("table", source.name).Int64("rows", table.NumRows()).Int("files", len(source.files)).
+		Dur("ms", time.Since(started).Round(time.Millisecond)).Msg("loaded")
+	return nil
+}
+
+// blame names path in err, unless a job failed, which names its own file.
+func (t *tableLoad) blame(path string, err error) error {
+	if t.b != nil && t.b.failed != nil {
+		return t.b.failed
+	}
+	return fmt.Errorf("%s: %w", path, err)
+}
+
+// file starts the jobs that read one file.
+func (t *tableLoad) file(ctx context.Context, s *cuda.Stream, index int) error {
+	f, err := os.Open(t.source.files[index].path)
+	if err != nil {
+		return err
+	}
+	var readers atomic.Int64
+	readers.Add(1)
+	leave := func() {
+		if readers.Add(-1) == 0 {
+			_ = f.Close() // It was only read.
+		}
+	}
+	defer leave()
+	r, err := openReader(f)
+	if err != nil {
+		return err
+	}
+	schema, extend := t.partitions.extend(r.Schema(), index)
+	if t.b == nil {
+		t.b, err = NewBuilder(s, schema, t.chunkRows)
+	} else {
+		err = checkAppendable(t.b.schema, schema)
+	}
+	if err != nil {
+		return err
+	}
+	t.b.origin = f.Name()
+	var share float64 // of the file that came before
+	add := func(batch arrow.Record) error {
+		t.report(ctx, index, share)
+		return t.b.Append(ctx, extend(batch))
+	}
+	parquet, ok := r.(*parquetio.Reader)
+	if !ok {
+		return cmp.Or(r.Each(add), t.b.staged.flush(ctx))
+	}
+	for i, part := range parquet.Parts() {
+		share = float64(i) / float64(len(parquet.Parts()))
+		t.report(ctx, index, share)
+		if part.Large() {
+			err = cmp.Or(part.Each(nil, add), t.b.staged.flush(ctx))
+		} else {
+			readers.Add(1)
+			t.b.start(0, leave, func(s *cuda.Stream) ([]piece, error) { return t.part(ctx, s, part, extend) })
+			err = t.b.collect(ctx, 2*cap(t.cores))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// part decodes, validates and uploads a part of a file.
+func (t *tableLoad) part(ctx context.Context, s *cuda.Stream, part parquetio.Part, extend func(arrow.Record) arrow.Record) ([]piece, error) {
+	scratch := <-t.cores
+	defer func() {
+		scratch.Recycle()
+		t.cores <- scratch
+	}()
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	var pieces []piece
+	staged := stage{chunkRows: int64(t.b.chunkRows), send: func(_ context.Context, l load) (err error) {
+		defer l.release()
+		pieces, err = l.upload(s, t.b.schema, pieces)
+		return err
+	}}
+	err := part.Each(scratch, func(batch arrow.Record) error {
+		err := staged.add(ctx, extend(batch))
+		if len(staged.batches) == 0 {
+			scratch.Recycle()
+		}
+		return err
+	})
+	if err == nil {
+		err = staged.flush(ctx)
+	}
+	return pieces, err
+}
+
+// report logs, now and then, that a share of the given file has been reached.
+func (t *tableLoad) report(ctx context.Context, file int, share float64) {
+	if time.Since(t.reported) >= progressInterval {
+		t.reported = time.Now()
+		percent := 100 * (float64(file) + share) / float64(len(t.source.files))
+		zerolog.Ctx(ctx).Info().Str("table", t.source.name).Int("percent", int(percent)).Msg("loading")
+	}
 }
 
 type fileReader interface {
 	Schema() types.Schema
 	Each(use func(arrow.Record) error) error
-}
-
-func readFile(path string, use func(fileReader) error) (err error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, f.Close()) }()
-	r, err := openReader(f)
-	if err != nil {
-		return err
-	}
-	return use(r)
 }
 
 // openReader tells the format by the file's first bytes.

@@ -73,13 +73,13 @@ func (p partitions) extend(schema types.Schema, file int) (types.Schema, func(ar
 			schema.Fields, added = append(schema.Fields, field), append(added, i)
 		}
 	}
-	arrowSchema := schema.Arrow()
 	return schema, func(batch arrow.Record) arrow.Record {
-		columns := slices.Clone(batch.Columns())
+		fields, columns := batch.Schema().Fields(), slices.Clone(batch.Columns())
 		for _, i := range added {
+			fields = append(fields, arrow.Field{Name: p.fields[i].Name, Type: p.fields[i].Type.Arrow(), Nullable: true})
 			columns = append(columns, repeat(p.fields[i].Type, p.values[file][i], int(batch.NumRows())))
 		}
-		return array.NewRecord(arrowSchema, columns, batch.NumRows())
+		return array.NewRecord(arrow.NewSchema(fields, nil), columns, batch.NumRows())
 	}
 }
 

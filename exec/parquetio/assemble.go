@@ -64,15 +64,18 @@ func (n *node) read(leaves []*leaf, rows int) (arrow.ArrayData, *run, error) {
 // shape is the length and validity of an array.
 type shape struct {
 	rows, nulls int
-	validity    []byte
+	validity    []byte // may be nil if there is no null
 }
 
 func (at levels) startsRow(rep, def int16) bool { return rep <= at.rep && def >= at.present }
 
 func (n *node) shape(r *run) shape {
+	if r.def == nil {
+		return shape{rows: r.values}
+	}
 	s := shape{validity: make([]byte, bitutil.BytesForBits(int64(len(r.def))))}
 	for i, def := range r.def {
-		if !n.startsRow(r.rep[i], def) {
+		if r.rep != nil && !n.startsRow(r.rep[i], def) {
 			continue
 		}
 		if def >= n.defined {
@@ -85,7 +88,7 @@ func (n *node) shape(r *run) shape {
 	return s
 }
 
-func (s shape) valid(row int) bool { return bitutil.BitIsSet(s.validity, row) }
+func (s shape) valid(row int) bool { return s.nulls == 0 || bitutil.BitIsSet(s.validity, row) }
 
 // buffers returns the validity bitmap followed by the given contents.
 func (s shape) buffers(contents ...[]byte) []*memory.Buffer {

@@ -16,15 +16,18 @@ const (
 	decodeLevels = 4096
 	// maxEmptyPages may follow each other. The decoder reports one like the end.
 	maxEmptyPages = 64
+	// maxGuessedBytes bounds the room for a value that is made on the footer's word.
+	maxGuessedBytes = 256
 )
 
 // run is a stretch of a Parquet column: its levels, and its values, which leave
 // out the nulls.
 type run struct {
-	rep, def []int16
+	rep, def []int16 // rep is nil outside lists, and def too if no value is null
+	values   int
 	bytes    []byte
-	width    int   // of a value, unless they vary
-	ends     []int // of each value in bytes, if they vary
+	width    int     // of a value, unless they vary
+	ends     []int64 // of each value in bytes, if they vary
 }
 
 // value returns the bytes of value i.
@@ -34,7 +37,7 @@ func (r *run) start(i int) int {
 	if r.width > 0 || i == 0 {
 		return i * r.width
 	}
-	return r.ends[i-1]
+	return int(r.ends[i-1])
 }
 
 // leaf reads one column of one row group, in runs of whole rows.
@@ -47,9 +50,12 @@ type leaf struct {
 	decode func(levels int, def, rep []int16) (int64, error)
 	unread int64 // levels, by the footer
 	keys   *keySet
+
+	scratch    *Scratch
+	valueBytes int // of a value, as far as the footer tells
 }
 
-func openLeaf(group *file.RowGroupReader, index int) (*leaf, error) {
+func openLeaf(group *file.RowGroupReader, index int, scratch *Scratch) (*leaf, error) {
 	footer, err := group.MetaData().ColumnChunk(index)
 	if err != nil {
 		return nil, err
@@ -61,7 +67,8 @@ func openLeaf(group *file.RowGroupReader, index int) (*leaf, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &leaf{group: group, index: index, column: chunk.Descriptor(), chunk: chunk, unread: footer.NumValues()}
+	l := &leaf{group: group, index: index, column: chunk.Descriptor(), chunk: chunk, unread: footer.NumValues(), scratch: scratch}
+	l.valueBytes = int(min(max(footer.TotalUncompressedSize()/max(l.unread, 1), 1), maxGuessedBytes))
 	switch chunk := chunk.(type) {
 	case *file.BooleanColumnChunkReader:
 		decodeFixed(l, chunk.ReadBatch)
@@ -90,31 +97,47 @@ func (l *leaf) close() { _ = l.chunk.Close() }
 type readFunc[T any] func(levels int64, values []T, def, rep []int16) (levelsRead int64, valuesRead int, err error)
 
 func decodeFixed[T any](l *leaf, read readFunc[T]) {
-	values := make([]T, decodeLevels)
-	l.width = int(unsafe.Sizeof(values[0]))
+	l.width = int(unsafe.Sizeof(*new(T)))
 	l.decode = func(levels int, def, rep []int16) (int64, error) {
-		got, n, err := read(int64(levels), values, def, rep)
-		l.bytes = append(l.bytes, unsafe.Slice((*byte)(unsafe.Pointer(&values[0])), n*l.width)...)
+		have := len(l.bytes)
+		l.bytes = grow(l.scratch, l.bytes, levels*l.width)
+		got, n, err := read(int64(levels), unsafe.Slice((*T)(unsafe.Pointer(&l.bytes[:have+1][have])), levels), def, rep)
+		l.bytes = l.bytes[:have+n*l.width]
 		return got, err
 	}
 }
 
 func decodeBytes[T ~[]byte](l *leaf, read readFunc[T]) {
-	values := make([]T, decodeLevels)
+	values := make([]T, min(max(l.unread, 0), decodeLevels))
 	l.decode = func(levels int, def, rep []int16) (int64, error) {
 		got, n, err := read(int64(levels), values, def, rep)
+		size := 0
 		for _, value := range values[:n] {
-			l.bytes = append(l.bytes, value...)
-			if l.width == 0 {
-				l.ends = append(l.ends, len(l.bytes))
+			size += len(value)
+		}
+		bytes, ends := grow(l.scratch, l.bytes, size), l.ends
+		for _, value := range values[:n] {
+			if bytes = append(bytes, value...); l.width == 0 {
+				ends = append(ends, int64(len(bytes)))
 			}
 		}
+		l.bytes, l.ends = bytes, ends
 		return got, err
 	}
 }
 
+var (
+	errFewerRows   = errors.New("it has fewer rows than its row group")
+	errFewerValues = errors.New("a page has fewer values than it declares")
+)
+
 // take returns the next rows.
 func (l *leaf) take(rows int) (run, error) {
+	if l.column.MaxRepetitionLevel() == 0 {
+		return l.takeFlat(rows)
+	}
+	// What is decoded beyond these rows outlives the record.
+	l.scratch = nil
 	// Only the start of the next row shows that a row of lists has ended.
 	end, starts := 0, 0
 	for ; ; end++ {
@@ -134,45 +157,96 @@ func (l *leaf) take(rows int) (run, error) {
 		}
 	}
 	if starts < rows || l.rep[0] != 0 {
-		return run{}, damaged(errors.New("it has fewer rows than its row group"))
+		return run{}, damaged(errFewerRows)
 	}
 	return l.cut(end)
+}
+
+// takeFlat is take outside lists, where each level is a row.
+func (l *leaf) takeFlat(rows int) (run, error) {
+	if l.unread < int64(rows) {
+		return run{}, damaged(errFewerRows)
+	}
+	var def []int16
+	if l.column.MaxDefinitionLevel() > 0 {
+		def = grow(l.scratch, def, rows)[:rows]
+	}
+	if l.width == 0 {
+		l.bytes, l.ends = grow(l.scratch, l.bytes, rows*l.valueBytes), grow(l.scratch, l.ends, rows)
+	} else {
+		l.bytes = grow(l.scratch, l.bytes, rows*min(l.width, maxGuessedBytes))
+	}
+	for have := 0; have < rows; {
+		got, err := l.decodeSome(min(rows-have, decodeLevels), def[min(have, len(def)):], nil)
+		if err != nil {
+			return run{}, damaged(err)
+		}
+		have += got
+	}
+	r := l.run
+	l.run, r.values = run{width: l.width}, rows
+	if def != nil {
+		r.values = l.countValues(def)
+	}
+	if r.values < rows {
+		r.def = def
+	}
+	if r.lacks(r.values) {
+		return run{}, damaged(errFewerValues)
+	}
+	return r, nil
+}
+
+func (r *run) lacks(values int) bool {
+	return values*r.width > len(r.bytes) || (r.width == 0 && values > len(r.ends))
+}
+
+func (l *leaf) countValues(levels []int16) int {
+	values, defined := 0, l.column.MaxDefinitionLevel()
+	for _, def := range levels {
+		if def == defined {
+			values++
+		}
+	}
+	return values
 }
 
 func (l *leaf) decodeMore() error {
 	have, want := len(l.def), int(min(l.unread, decodeLevels))
 	l.def, l.rep = append(l.def, make([]int16, want)...), append(l.rep, make([]int16, want)...)
+	got, err := l.decodeSome(want, l.def[have:], l.rep[have:])
+	l.def, l.rep = l.def[:have+got], l.rep[:have+got]
+	return err
+}
+
+// decodeSome decodes at least one level, and at most want.
+func (l *leaf) decodeSome(want int, def, rep []int16) (int, error) {
 	for range maxEmptyPages {
-		got, err := l.decode(want, l.def[have:], l.rep[have:])
+		got, err := l.decode(want, def, rep)
 		if err := errors.Join(err, l.chunk.Err()); err != nil {
-			return err
+			return 0, err
 		}
 		if got > 0 {
-			l.def, l.rep, l.unread = l.def[:have+int(got)], l.rep[:have+int(got)], l.unread-got
-			return nil
+			l.unread -= got
+			return int(got), nil
 		}
 	}
-	return fmt.Errorf("its pages end %d values early", l.unread)
+	return 0, fmt.Errorf("its pages end %d values early", l.unread)
 }
 
 // cut removes the first levels and their values.
 func (l *leaf) cut(levels int) (run, error) {
-	values, defined := 0, l.column.MaxDefinitionLevel()
-	for _, def := range l.def[:levels] {
-		if def == defined {
-			values++
-		}
-	}
-	if values*l.width > len(l.bytes) || (l.width == 0 && values > len(l.ends)) {
-		return run{}, damaged(errors.New("a page has fewer values than it declares"))
+	values := l.countValues(l.def[:levels])
+	if l.lacks(values) {
+		return run{}, damaged(errFewerValues)
 	}
 	size := l.start(values)
-	front := run{rep: l.rep[:levels], def: l.def[:levels], bytes: slices.Clip(l.bytes[:size]), width: l.width}
+	front := run{rep: l.rep[:levels], def: l.def[:levels], values: values, bytes: slices.Clip(l.bytes[:size]), width: l.width}
 	l.rep, l.def, l.bytes = remainder(l.rep, levels), remainder(l.def, levels), remainder(l.bytes, size)
 	if l.width == 0 {
 		front.ends, l.ends = l.ends[:values], remainder(l.ends, values)
 		for i := range l.ends {
-			l.ends[i] -= size
+			l.ends[i] -= int64(size)
 		}
 	}
 	return front, nil

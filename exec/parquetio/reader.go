@@ -4,6 +4,7 @@
 // with v17's Flight, so the arrays are put together here. A file is read whole
 // or fails: every column is counted against the footer. The values still need
 // gpu/column's validation. Records live in Go memory and need no release.
+// Their strings have offsets even where the schema says views.
 package parquetio
 
 import (
@@ -28,11 +29,27 @@ const (
 	batchRows  = 1 << 17
 )
 
-// Reader reads one file and serves one goroutine.
+// A part takes row groups until it has partRows or partBytes of pages, and is
+// large beyond largeRows or largeBytes.
+const (
+	partRows, partBytes   = 1 << 16, 4 << 20
+	largeRows, largeBytes = 1 << 22, 256 << 20
+)
+
+// Reader reads one file. Its parts may be read side by side.
 type Reader struct {
 	file    *file.Reader
 	schema  types.Schema
+	records *arrow.Schema
 	columns []*node
+	parts   []Part
+}
+
+// Part is a run of row groups.
+type Part struct {
+	r           *Reader
+	first, end  int
+	rows, bytes int64
 }
 
 // Open reads the footer of source, which stays the caller's to close.
@@ -45,22 +62,26 @@ func Open(source parquet.ReaderAtSeeker) (r *Reader, err error) {
 	if r.schema, r.columns, err = readSchema(r.file.MetaData()); err != nil {
 		return nil, err
 	}
-	return r, nil
+	var records types.Schema
+	for _, n := range r.columns {
+		n.dropViews()
+		records.Fields = append(records.Fields, n.field)
+	}
+	r.records = records.Arrow()
+	return r, r.divide()
 }
 
-// Schema returns the file's schema.
-func (r *Reader) Schema() types.Schema { return r.schema }
-
-// Each calls use for every record of the file.
-func (r *Reader) Each(use func(arrow.Record) error) error {
-	var rows int64
+func (r *Reader) divide() error {
+	part, rows := Part{r: r}, int64(0)
 	for i := range r.file.NumRowGroups() {
-		err := r.rowGroup(i, func(record arrow.Record) error {
-			rows += record.NumRows()
-			return use(record)
-		})
-		if err != nil {
-			return fmt.Errorf("row group %d: %w", i, err)
+		group := r.file.MetaData().RowGroup(i)
+		if group.NumRows() < 0 {
+			return damaged(fmt.Errorf("row group %d has %d rows", i, group.NumRows()))
+		}
+		rows += group.NumRows()
+		part.end, part.rows, part.bytes = i+1, part.rows+group.NumRows(), part.bytes+group.TotalByteSize()
+		if part.rows >= partRows || part.bytes >= partBytes || part.end == r.file.NumRowGroups() {
+			r.parts, part = append(r.parts, part), Part{r: r, first: part.end}
 		}
 	}
 	if rows != r.file.NumRows() {
@@ -69,7 +90,32 @@ func (r *Reader) Each(use func(arrow.Record) error) error {
 	return nil
 }
 
-func (r *Reader) rowGroup(index int, use func(arrow.Record) error) (err error) {
+// Schema returns the file's schema.
+func (r *Reader) Schema() types.Schema { return r.schema }
+
+// Parts returns the whole file in order.
+func (r *Reader) Parts() []Part { return r.parts }
+
+// Each calls use for every record of the file.
+func (r *Reader) Each(use func(arrow.Record) error) error {
+	return Part{r: r, end: r.file.NumRowGroups()}.Each(nil, use)
+}
+
+// Large reports whether the part is too much to hold several of at once.
+func (p Part) Large() bool { return p.rows > largeRows || p.bytes > largeBytes }
+
+// Each calls use for every record of the part. With a scratch, the records are
+// valid until it is recycled, which use may do.
+func (p Part) Each(scratch *Scratch, use func(arrow.Record) error) error {
+	for i := p.first; i < p.end; i++ {
+		if err := p.r.rowGroup(i, scratch, use); err != nil {
+			return fmt.Errorf("row group %d: %w", i, err)
+		}
+	}
+	return nil
+}
+
+func (r *Reader) rowGroup(index int, scratch *Scratch, use func(arrow.Record) error) (err error) {
 	defer guard(&err)
 	group := r.file.RowGroup(index)
 	if group.NumRows() == 0 {
@@ -77,7 +123,7 @@ func (r *Reader) rowGroup(index int, use func(arrow.Record) error) (err error) {
 	}
 	leaves := make([]*leaf, r.file.MetaData().Schema.NumColumns())
 	for i := range leaves {
-		if leaves[i], err = openLeaf(group, i); err != nil {
+		if leaves[i], err = openLeaf(group, i, scratch); err != nil {
 			return damaged(err)
 		}
 		defer leaves[i].close()
@@ -116,7 +162,7 @@ func (r *Reader) record(leaves []*leaf, rows int) (arrow.Record, error) {
 	if err := g.Wait(); err != nil {
 		return nil, err
 	}
-	return array.NewRecord(r.schema.Arrow(), columns, int64(rows)), nil
+	return array.NewRecord(r.records, columns, int64(rows)), nil
 }
 
 func damaged(cause error) error {

@@ -3,6 +3,7 @@ package parquetio
 import (
 	"encoding/base64"
 	"fmt"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
@@ -176,5 +177,19 @@ func (n *node) restore(written types.Field) {
 		t.Ordered = w.Ordered
 	case t.Equal(w) && t.Form == types.Plain && (w.Form == types.Large || w.Form == types.View):
 		t.Form = w.Form
+	}
+}
+
+// dropViews has strings read with offsets, which is how they are stored, where
+// the schema says views.
+func (n *node) dropViews() {
+	t := &n.field.Type
+	if t.ID == types.String && t.Form == types.View {
+		t.Form = types.Plain
+	}
+	t.Fields = slices.Clone(t.Fields)
+	for i, child := range n.children {
+		child.dropViews()
+		t.Fields[i] = child.field
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/bitutil"
@@ -26,25 +27,64 @@ func (n *node) values(l *leaf, r *run) (arrow.ArrayData, error) {
 			bitutil.SetBitTo(bits, row, r.bytes[i] != 0)
 		}
 		return s.data(t, nil, bits), nil
-	case t.ID == types.String && t.Form == types.View:
-		return viewValues(t, s, r)
 	case t.ID == types.String && t.Form != types.FixedSize:
-		return stringValues(t, s, r)
+		return stringValues(t, s, r, l.scratch)
 	}
 	width := t.Arrow().Layout().Buffers[1].ByteWidth
-	convert := converter(l.column.PhysicalType(), t, r.width, width)
-	if convert == nil && s.nulls == 0 {
-		return s.data(t, nil, r.bytes), nil
+	values, err := convert(l, t, r, width)
+	if err != nil || s.nulls == 0 {
+		return s.data(t, nil, values), err
 	}
-	values := make([]byte, s.rows*width)
+	spread := grow[byte](l.scratch, nil, s.rows*width)[:s.rows*width]
+	clear(spread)
 	for row, i := range s.validRows {
-		if convert == nil {
-			copy(values[row*width:], r.value(i))
-		} else if err := convert(values[row*width:][:width], r.value(i)); err != nil {
-			return nil, err
+		copy(spread[row*width:], values[i*width:][:width])
+	}
+	return s.data(t, nil, spread), nil
+}
+
+// convert returns the values of a run as those of type t.
+func convert(l *leaf, t types.DataType, r *run, width int) ([]byte, error) {
+	stored := l.column.PhysicalType()
+	one := converter(stored, t, r.width, width)
+	if one == nil {
+		return r.bytes, nil
+	}
+	values := grow[byte](l.scratch, nil, r.values*width)[:r.values*width]
+	switch wide := t.ID == types.Decimal128; {
+	case wide && stored == parquet.Types.Int32:
+		widen(arrow.GetData[int64](values), arrow.GetData[int32](r.bytes)[:r.values])
+	case wide && stored == parquet.Types.Int64:
+		widen(arrow.GetData[int64](values), arrow.GetData[int64](r.bytes)[:r.values])
+	case wide && stored == parquet.Types.FixedLenByteArray && r.width > 0 && r.width <= width:
+		widenBigEndian(arrow.GetData[int64](values), r.bytes, r.width)
+	default:
+		for i := range r.values {
+			if err := one(values[i*width:][:width], r.value(i)); err != nil {
+				return nil, err
+			}
 		}
 	}
-	return s.data(t, nil, values), nil
+	return values, nil
+}
+
+// widen makes two words of each integer.
+func widen[T int32 | int64](words []int64, values []T) {
+	for i, value := range values {
+		words[2*i], words[2*i+1] = int64(value), int64(value)>>63
+	}
+}
+
+func widenBigEndian(words []int64, values []byte, width int) {
+	for i := range len(words) / 2 {
+		value := values[i*width:][:width]
+		low := int64(int8(value[0]))
+		high := low >> 63
+		for _, b := range value[1:] {
+			low, high = low<<8|int64(b), high<<8|int64(uint64(low)>>56)
+		}
+		words[2*i], words[2*i+1] = low, high
+	}
 }
 
 // validRows yields each valid row with the number of its value.
@@ -60,29 +100,26 @@ func (s shape) validRows(yield func(row, value int) bool) {
 	}
 }
 
-func stringValues(t types.DataType, s shape, r *run) (arrow.ArrayData, error) {
-	offsets := make([]int64, s.rows+1)
-	for row, i := range s.validRows {
-		offsets[row+1] = int64(r.ends[i])
+func stringValues(t types.DataType, s shape, r *run, scratch *Scratch) (arrow.ArrayData, error) {
+	if t.Form == types.Large {
+		return s.data(t, nil, stringOffsets[int64](s, r, scratch), r.bytes), nil
 	}
-	for row := range s.rows {
-		offsets[row+1] = max(offsets[row+1], offsets[row])
-	}
-	starts, err := offsetBytes(offsets, t.Form == types.Large)
-	return s.data(t, nil, starts, r.bytes), err
-}
-
-func viewValues(t types.DataType, s shape, r *run) (arrow.ArrayData, error) {
 	if len(r.bytes) > math.MaxInt32 {
 		return nil, errTooLarge
 	}
-	views := make([]arrow.ViewHeader, s.rows)
-	for row, i := range s.validRows {
-		if views[row].SetBytes(r.value(i)); !views[row].IsInline() {
-			views[row].SetIndexOffset(0, int32(r.start(i)))
+	return s.data(t, nil, stringOffsets[int32](s, r, scratch), r.bytes), nil
+}
+
+func stringOffsets[T int32 | int64](s shape, r *run, scratch *Scratch) []byte {
+	offsets, ends := grow[T](scratch, nil, s.rows+1)[:s.rows+1], r.ends
+	var end T
+	for row := range s.rows {
+		if offsets[row] = end; s.valid(row) {
+			end, ends = T(ends[0]), ends[1:]
 		}
 	}
-	return s.data(t, nil, arrow.GetBytes(views), r.bytes), nil
+	offsets[s.rows] = end
+	return arrow.GetBytes(offsets)
 }
 
 // keySet is the dictionary of a column in a row group. It starts as the
@@ -98,16 +135,14 @@ func (k *keySet) find(key []byte) int {
 	if !ok {
 		i, k.data = len(k.ends), nil
 		k.index[string(key)], k.bytes = i, append(k.bytes, key...)
-		k.ends = append(k.ends, len(k.bytes))
+		k.ends = append(k.ends, int64(len(k.bytes)))
 	}
 	return i
 }
 
 func (k *keySet) array(t types.DataType) (*array.Data, error) {
 	if k.data == nil {
-		all := shape{rows: len(k.ends), validity: make([]byte, bitutil.BytesForBits(int64(len(k.ends))))}
-		memory.Set(all.validity, 0xFF)
-		data, err := stringValues(t, all, &k.run)
+		data, err := stringValues(t, shape{rows: len(k.ends)}, &k.run, nil)
 		if err != nil {
 			return nil, err
 		}
