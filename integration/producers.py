@@ -4,7 +4,7 @@ import os
 import re
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import datafusion
@@ -88,7 +88,9 @@ def _ordered_by(sql: str, columns: list[str]) -> list[int]:
     return [int(term) - 1 if term.isdigit() else columns.index(term) for term in terms]
 
 
-def planned(data: Path, queries: Mapping[str, str]) -> tuple[list[Case], dict[str, str]]:
+def planned(
+    data: Path, queries: Mapping[str, str], producers: Iterable[str] = PRODUCERS
+) -> tuple[list[Case], dict[str, str]]:
     """Returns a case for each producer's plan of each query over a folder of Parquet files, and their refusals."""
     connection, schemas = oracle({}), {}
     for file in data.glob("*.parquet"):
@@ -96,8 +98,8 @@ def planned(data: Path, queries: Mapping[str, str]) -> tuple[list[Case], dict[st
         schemas[file.stem] = pq.read_schema(file)
     answers = {name: answer(connection, sql) for name, sql in queries.items()}
     cases, refusals = [], {}
-    for producer, plan_with in PRODUCERS.items():
-        for name, plan in sorted(plan_with(schemas, queries).items()):
+    for producer in producers:
+        for name, plan in sorted(PRODUCERS[producer](schemas, queries).items()):
             if isinstance(plan, str):
                 refusals[f"{producer}-{name}"] = plan
             else:

@@ -1,0 +1,180 @@
+"""Times the 22 queries of TPC-H, as DataFusion plans them, beside DuckDB, and checks the answers.
+
+A time runs from sending the plan until the client has the last batch. The cold one starts from an empty kernel cache,
+which the queries then share. WARPFLIGHT_BIN and WARPFLIGHT_TEST_DEVICE choose the server and its device.
+The figures are derived from TPC-H and are not audited results.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+import harness
+import tpch
+from answers import assert_same_rows, rows_of
+from cases import Case, Suite
+
+Q11_FRACTION = "0.0001"
+
+
+@dataclass(frozen=True)
+class Timing:
+    answer: pa.Table
+    cold_ms: float
+    warm_ms: float
+
+
+def plan(scale: str) -> Suite:
+    """Plans the queries for a scale. That needs only schemas, so the suite's answers are those of tiny tables."""
+    import producers  # A machine that is given the plans lacks what this imports.
+
+    queries = tpch.queries(producers.JARS)
+    assert queries["q11"].count(Q11_FRACTION) == 1
+    queries["q11"] = queries["q11"].replace(Q11_FRACTION, f"{Decimal(Q11_FRACTION) / Decimal(scale):.12f}".rstrip("0"))
+    with tempfile.TemporaryDirectory() as tiny:
+        tpch.generate("0.001", Path(tiny))
+        cases, refusals = producers.planned(Path(tiny), queries, ["datafusion"])
+    assert not refusals, refusals
+    return Suite(cases, scale=scale)
+
+
+def label(case: Case) -> str:
+    return case.name.split("-")[-1]
+
+
+def measure(query: Callable[[], pa.Table], runs: int) -> Timing:
+    times = []
+    for _ in range(1 + runs):
+        started = time.perf_counter()
+        answer = query()
+        times.append(1000 * (time.perf_counter() - started))
+    return Timing(answer, times[0], statistics.median(times[1:] or times))
+
+
+def run_warpflight(cases: list[Case], data: Path, runs: int, analyze: Path | None) -> dict[str, Timing]:
+    timings, reports = {}, []
+    started = time.perf_counter()
+    with harness.Server("--load", data) as server:
+        seconds, info = time.perf_counter() - started, json.loads(server.action("info"))
+        memory = f"{info['memory_in_use'] / 1e9:.2f} of {info['memory_bytes'] / 1e9:.0f} GB in use"
+        print(f"Warpflight on {info['device_name']}: started and loaded in {seconds:.1f} s, {memory}", flush=True)
+
+        def query(case: Case) -> pa.Table:
+            return server.stream(harness.command(case.plan)).read_all()
+
+        for case in cases:
+            try:
+                timing = timings[case.name] = measure(partial(query, case), runs)
+            except pa.ArrowException as error:
+                print(f"  {label(case)} failed: {str(error)[:300]}", flush=True)
+                continue
+            print(f"  {label(case)} {timing.warm_ms:.2f} ms, cold {timing.cold_ms:.0f} ms", file=sys.stderr)
+            if analyze:
+                reports.append(f"{label(case)} {timing.warm_ms:.2f} ms\n{server.action('analyze', case.plan).decode()}")
+                analyze.write_text("\n".join(reports))
+    return timings
+
+
+def run_duckdb(cases: list[Case], data: Path, runs: int, in_memory: bool) -> dict[str, Timing]:
+    import duckdb
+
+    started = time.perf_counter()
+    with duckdb.connect() as connection:
+        for file in data.glob("*.parquet"):
+            rows = connection.read_parquet(str(file))
+            (rows.create if in_memory else rows.create_view)(file.stem)
+        if in_memory:
+            cores, seconds = len(os.sched_getaffinity(0)), time.perf_counter() - started
+            print(f"DuckDB {duckdb.__version__} on {cores} cores: loaded in {seconds:.1f} s", flush=True)
+
+        def query(case: Case) -> pa.Table:
+            return pa.table(connection.sql(case.sql))
+
+        return {case.name: measure(partial(query, case), runs if in_memory else 0) for case in cases}
+
+
+def verdict(case: Case, ours: Timing | None, theirs: Timing | None) -> str:
+    if not ours or not theirs:
+        return "unchecked" if ours else "FAILED"
+    try:
+        assert_same_rows(rows_of(ours.answer), rows_of(theirs.answer), case.ordered_by)
+    except AssertionError as difference:
+        return f"WRONG: {str(difference)[:300]}"
+    return "right"
+
+
+def report(cases: list[Case], ours: dict[str, Timing], theirs: dict[str, Timing], compare: bool) -> bool:
+    """Prints the table, and returns whether no query failed or was wrong."""
+
+    def line(name: str, cold: float, warm: float, duck: float, note: str) -> None:
+        versus = f"{duck:12.1f}{duck / warm:9.1f}x" if compare else ""
+        print(f"{name:6}{cold:10.0f}{warm:10.2f}{versus}  {note}", flush=True)
+
+    print(f"\n{'query':6}{'cold ms':>10}{'warm ms':>10}{'   DuckDB ms   speedup' if compare else ''}  answer")
+    rows, good = [], True
+    for case in cases:
+        mine, other = ours.get(case.name), theirs.get(case.name)
+        note = verdict(case, mine, other)
+        good &= note in ("right", "unchecked")
+        nan = float("nan")
+        rows.append((mine.cold_ms if mine else nan, mine.warm_ms if mine else nan, other.warm_ms if other else nan))
+        line(label(case), *rows[-1], note)
+    cold, warm, duck = map(sum, zip(*rows, strict=True))
+    line("total", cold, warm, duck, "" if theirs else "The answers are unchecked: DuckDB was not run.")
+    return good
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scale", default="1")
+    parser.add_argument("--data", type=Path, help="where the Parquet files of this scale are, or are made and kept")
+    parser.add_argument("--save-plans", type=Path, help="only write the plans, for a machine without DataFusion")
+    parser.add_argument("--plans", type=Path, help="a folder that --save-plans wrote for this scale")
+    parser.add_argument(
+        "--duckdb",
+        choices=["tables", "files", "none"],
+        default="tables",
+        help="tables: time it on in-memory tables; files: only check answers, from Parquet; none: check nothing",
+    )
+    parser.add_argument("--queries", type=int, nargs="+", choices=range(1, 23), default=range(1, 23), metavar="N")
+    parser.add_argument("--runs", type=int, default=5, help="the warm runs whose median is taken")
+    parser.add_argument("--analyze", type=Path, help="a file for the rows, time and memory of each step")
+    parser.add_argument("--keep-kernels", action="store_true", help="use your kernel cache, so that cold is a restart")
+    options = parser.parse_args()
+
+    suite = Suite.load(options.plans) if options.plans else plan(options.scale)
+    if Decimal(suite.scale) != Decimal(options.scale):
+        parser.error(f"the plans are for scale {suite.scale}, not {options.scale}")
+    if options.save_plans:
+        suite.save(options.save_plans)
+        return
+    cases = [suite.cases[number - 1] for number in options.queries]
+    harness.PATIENCE_SECONDS = 3600
+    with tempfile.TemporaryDirectory() as scratch:
+        data = options.data or Path(scratch, "data")
+        if not any(data.glob("*.parquet")):
+            tpch.generate(options.scale, data)
+        if not options.keep_kernels:
+            os.environ["XDG_CACHE_HOME"] = scratch
+        print(f"TPC-H at scale {options.scale}; a warm time is the median of {options.runs} runs", flush=True)
+        ours = run_warpflight(cases, data, options.runs, options.analyze)
+        in_memory = options.duckdb == "tables"
+        theirs = {} if options.duckdb == "none" else run_duckdb(cases, data, options.runs, in_memory)
+    sys.exit(0 if report(cases, ours, theirs, in_memory) else 1)
+
+
+if __name__ == "__main__":
+    main()
