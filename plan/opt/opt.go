@@ -42,6 +42,7 @@ var rules = []rule{
 	{"push-filters", pushFilters},
 	{"drop-sorts", dropSorts},
 	{"order-joins", orderJoins},
+	{"pass-keys", passKeys},
 	{"prune-columns", pruneColumns},
 	{"push-fetches", bottomUp(pushFetch)},
 	{"top-n", bottomUp(topN)},

@@ -27,6 +27,7 @@ func v2() rel { return scan("v", 10, "v:10 f:10") }
 
 func sales() rel      { return scan("sales", 1e9, "item:1e6 shop:1e3 buyer:1e7 day:1e3") }
 func items() rel      { return scan("items", 1e6, "item_id:1e6 colour:100") }
+func redItems() rel   { return items().where("equal(colour, 1)") }
 func shops() rel      { return scan("shops", 1e3, "shop_id:1e3 region:10") }
 func buyers() rel     { return scan("buyers", 1e7, "buyer_id:1e7 age:100") }
 func stock() rel      { return scan("stock", 4e6, "stock_item:1e6 stock_shop:1e3 units:50") }
@@ -125,6 +126,16 @@ var examples = map[string][]example{
 	"merge-projects": {
 		{"a value that is used once", t3().project("add(a, b)").project("negate(e0)")},
 		{"a value that is used twice", t3().project("add(a, b)").project("multiply(e0, e0)")},
+	},
+	"pass-keys": {
+		{"beneath an aggregate", sales().group("item", "max", "day").join(ir.Inner, redItems(), "equal(item, item_id)")},
+		{"into a side that is built, from another", sales().join(ir.Inner, redItems(), "equal(item, item_id)").
+			join(ir.Inner, stock(), "equal(item, stock_item), equal(shop, stock_shop)")},
+		{"from the side that streams", redItems().join(ir.LeftSingle, sales().group("item", "max", "day"), "equal(item_id, item)")},
+		{"not into a side whose rows all show", sales().group("item", "max", "day").join(ir.Left, redItems(), "equal(item, item_id)")},
+		{"not if most rows would pass", sales().group("item", "max", "day").join(ir.Inner, items(), "equal(item, item_id)")},
+		{"not by a measure", sales().group("day", "max", "item").join(ir.Inner, redItems(), "equal(max, item_id)")},
+		{"not for few rows", totals().join(ir.Inner, u2().where("equal(x, 1)"), "equal(b, x)")},
 	},
 	"push-fetches": {
 		{"past a project", t3().project("add(a, b)").fetch(1, 2)},

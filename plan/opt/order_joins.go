@@ -63,15 +63,19 @@ func isSorted(r ir.Rel) bool {
 // keyedCost is the cost of building a table and probing it. If marks is set, the
 // probes mark the rows of the table, which are then read again.
 func keyedCost(probes, built float64, marks bool) float64 {
-	access := 1.0
-	if built > cachedRows {
-		access = uncachedCost
-	}
-	cost := access * (probes + buildFactor*built)
+	cost := accessCost(built) * (probes + buildFactor*built)
 	if marks {
 		cost += built
 	}
 	return cost
+}
+
+// accessCost is the cost of reaching one of that many rows at random.
+func accessCost(rows float64) float64 {
+	if rows > cachedRows {
+		return uncachedCost
+	}
+	return 1
 }
 
 // joinTree is one way to join a set of tables. With no tables, it is none yet.

@@ -185,6 +185,60 @@ func TestRandomPlansKeepTheirAnswersAndGainNoError(t *testing.T) {
 	require.Greater(t, compared, plans/5)
 }
 
+// summary is a plan of joins on bare columns and groupings, which is what the rules that move work across them look for.
+func (g *generator) summary(depth int) (r ir.Rel) {
+	defer func() { g.made = append(g.made, r) }()
+	choice := g.IntN(12)
+	switch {
+	case choice == 0 && len(g.made) > 0:
+		return g.made[g.IntN(len(g.made))]
+	case choice == 1:
+		return g.plan(1)
+	case depth <= 0:
+		return g.table()
+	}
+	input := g.summary(depth - 1)
+	fields := input.Fields()
+	column := func(fields []types.Field) expr.Expr { return g.column(fields, int64Type, expr.Int64(1)) }
+	if choice < 6 {
+		var measures []*expr.Aggregate
+		for range 1 + g.IntN(2) {
+			name := []string{"count", "count", "sum", "min", "max"}[g.IntN(5)]
+			measures = append(measures, must(expr.NewAggregate(name, []expr.Expr{[]expr.Expr{column(fields), g.number(fields)}[g.IntN(4)/3]})))
+		}
+		return must(ir.NewAggregate(input, []expr.Expr{column(fields), column(fields)}[:(g.IntN(6)+3)/4], measures))
+	}
+	other := g.summary(depth - 1 - g.IntN(2))
+	var keys []expr.Expr
+	for range 1 + g.IntN(4)/3 {
+		keys = append(keys, callTo([]string{"equal", "is_not_distinct_from"}[g.IntN(6)/5], column(fields), shift(column(other.Fields()), len(fields))))
+	}
+	return must(ir.NewJoin(input, other, ir.JoinKind(max(g.IntN(14)-4, 0)), must(expr.And(keys...))))
+}
+
+func TestRandomSummariesKeepTheirAnswers(t *testing.T) {
+	const plans = 6000
+	reached := map[string]int{"pass-keys": 0}
+	for seed := range plans {
+		g := &generator{Rand: rand.New(rand.NewPCG(uint64(seed), 1))}
+		plan := g.summary(2 + seed%3)
+		if !requireSameAnswer(t, plan) {
+			continue
+		}
+		for _, r := range rules {
+			next := must(apply([]rule{r}, plan, nil))
+			if _, counted := reached[r.name]; counted && next != plan {
+				reached[r.name]++
+			}
+			plan = next
+		}
+	}
+	for name, count := range reached {
+		require.Greater(t, count, plans/200, name)
+	}
+	t.Log(reached)
+}
+
 // Past maxSearched tables the order is greedy, and past maxJoins it is found in parts.
 func TestManyJoinsKeepTheirAnswer(t *testing.T) {
 	for _, tables := range []int{maxSearched, maxSearched + 1, 30, 150} {
