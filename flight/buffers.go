@@ -7,18 +7,19 @@ import (
 	"sync/atomic"
 
 	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/memory"
 	"google.golang.org/grpc/mem"
 )
 
-// recycler is the Arrow allocator of one result. Using the same few megabytes
-// for batch after batch halves the CPU time of a download. It does not zero.
+// recycler is the Arrow allocator of one result or upload. Using the same few
+// megabytes for batch after batch halves their CPU time. It does not zero.
 type recycler struct {
 	mu   sync.Mutex
 	free [sizeClasses][][]byte // by the logarithm of the capacity
 }
 
-// sizeClasses covers the buffers of a batch of up to maxBatchBytes.
-const sizeClasses = 23
+// sizeClasses covers buffers of up to 32 MiB.
+const sizeClasses = 26
 
 func sizeClass(size int) int { return bits.Len(uint(max(size, 64) - 1)) }
 
@@ -83,4 +84,26 @@ func (l *loan) release() {
 	if l.refs.Add(-1) == 0 {
 		l.record.Release()
 	}
+}
+
+// received is an uploaded record. The message body that it lies in is recycled
+// once it and its slices have been released.
+type received struct {
+	arrow.Record
+	body *memory.Buffer
+}
+
+func (r received) Retain() {
+	r.Record.Retain()
+	r.body.Retain()
+}
+
+func (r received) Release() {
+	r.Record.Release()
+	r.body.Release()
+}
+
+func (r received) NewSlice(start, end int64) arrow.Record {
+	r.body.Retain()
+	return received{r.Record.NewSlice(start, end), r.body}
 }

@@ -4,8 +4,10 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"slices"
 
 	pb "github.com/apache/arrow/go/v17/arrow/flight"
+	"github.com/apache/arrow/go/v17/arrow/memory"
 	"google.golang.org/grpc/encoding"
 	grpcproto "google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/mem"
@@ -24,6 +26,13 @@ type pieces struct {
 	header []byte
 	body   [][]byte
 	owner  *loan
+}
+
+// inbound is a FlightData whose body will be in a buffer from memory.
+type inbound struct {
+	data   pb.FlightData
+	memory memory.Allocator
+	body   *memory.Buffer
 }
 
 // codec is gRPC's protobuf codec, less its copies of a FlightData's body.
@@ -52,10 +61,12 @@ func (c codec) Marshal(v any) (mem.BufferSlice, error) {
 // Unmarshal copies a body once, from gRPC's frames to memory of its own, which
 // also gives it the alignment that Arrow's buffers need.
 func (c codec) Unmarshal(data mem.BufferSlice, v any) (err error) {
-	message, ok := v.(*pb.FlightData)
+	in, ok := v.(*inbound)
 	if !ok {
 		return c.CodecV2.Unmarshal(data, v)
 	}
+	message := &in.data
+	in.body = memory.NewResizableBuffer(in.memory)
 	r := data.Reader()
 	defer func() { err = errors.Join(err, r.Close()) }()
 	var others, body []byte
@@ -66,16 +77,24 @@ func (c codec) Unmarshal(data mem.BufferSlice, v any) (err error) {
 		}
 		field, kind := protowire.DecodeTag(tag)
 		if kind != protowire.BytesType { // No field of today's FlightData.
-			return c.CodecV2.Unmarshal(data, v)
+			return c.CodecV2.Unmarshal(data, message)
 		}
-		content, err := readField(r)
-		if err != nil {
-			return err
+		size, err := binary.ReadUvarint(r)
+		if err != nil || size > uint64(r.Remaining()) {
+			return io.ErrUnexpectedEOF
 		}
+		var content []byte
 		if field == bodyField {
-			body = content
+			in.body.ResizeNoShrink(int(size))
+			body = slices.Clip(in.body.Bytes())
+			content = body
 		} else {
-			others = protowire.AppendBytes(protowire.AppendVarint(others, tag), content)
+			others = protowire.AppendVarint(protowire.AppendVarint(others, tag), size)
+			others = append(others, make([]byte, size)...)
+			content = others[len(others)-int(size):]
+		}
+		if _, err := io.ReadFull(r, content); err != nil {
+			return err
 		}
 	}
 	if err := proto.Unmarshal(others, message); err != nil {
@@ -83,14 +102,4 @@ func (c codec) Unmarshal(data mem.BufferSlice, v any) (err error) {
 	}
 	message.DataBody = body
 	return nil
-}
-
-func readField(r *mem.Reader) ([]byte, error) {
-	size, err := binary.ReadUvarint(r)
-	if err != nil || size > uint64(r.Remaining()) {
-		return nil, io.ErrUnexpectedEOF
-	}
-	content := make([]byte, size)
-	_, err = io.ReadFull(r, content)
-	return content, err
 }

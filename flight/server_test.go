@@ -28,7 +28,7 @@ import (
 
 // start returns a stock Arrow Go client of a new server, and a function that
 // stops the server and returns its tables.
-func start(t *testing.T) (pb.Client, func() []catalog.Summary) {
+func start(t testing.TB) (pb.Client, func() []catalog.Summary) {
 	t.Helper()
 	listener, err := Listen("127.0.0.1:0", false)
 	require.NoError(t, err)
@@ -62,7 +62,7 @@ func (r *recorder) Send(data *pb.FlightData) error {
 }
 
 // upload returns the messages that upload the numbers below rows as table t.
-func upload(t *testing.T, rows int) (descriptor, schema, batch *pb.FlightData) {
+func upload(t testing.TB, rows int) (descriptor, schema, batch *pb.FlightData) {
 	t.Helper()
 	b := array.NewRecordBuilder(memory.DefaultAllocator, arrow.NewSchema([]arrow.Field{{Name: "n", Type: arrow.PrimitiveTypes.Int64}}, nil))
 	for n := range rows {
@@ -73,7 +73,7 @@ func upload(t *testing.T, rows int) (descriptor, schema, batch *pb.FlightData) {
 	return &pb.FlightData{FlightDescriptor: &pb.FlightDescriptor{Type: pb.DescriptorPATH, Path: []string{"t"}}}, messages[0], messages[1]
 }
 
-func send(ctx context.Context, t *testing.T, client pb.Client, messages ...*pb.FlightData) pb.FlightService_DoPutClient {
+func send(ctx context.Context, t testing.TB, client pb.Client, messages ...*pb.FlightData) pb.FlightService_DoPutClient {
 	t.Helper()
 	stream, err := client.DoPut(ctx)
 	require.NoError(t, err)
@@ -85,7 +85,7 @@ func send(ctx context.Context, t *testing.T, client pb.Client, messages ...*pb.F
 	return stream
 }
 
-func put(t *testing.T, client pb.Client, messages ...*pb.FlightData) error {
+func put(t testing.TB, client pb.Client, messages ...*pb.FlightData) error {
 	t.Helper()
 	stream := send(t.Context(), t, client, messages...)
 	require.NoError(t, stream.CloseSend())

@@ -1,0 +1,68 @@
+package flight
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/apache/arrow/go/v17/arrow/array"
+	pb "github.com/apache/arrow/go/v17/arrow/flight"
+	"github.com/stretchr/testify/require"
+	spb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+)
+
+// pointQuery is SELECT n FROM t WHERE n = key.
+func pointQuery(t testing.TB, key int64) *pb.FlightDescriptor {
+	t.Helper()
+	var plan spb.Plan
+	require.NoError(t, protojson.Unmarshal(fmt.Appendf(nil, `{
+		"extensionUrns": [{"extensionUrnAnchor": 1, "urn": "extension:io.substrait:functions_comparison"}],
+		"extensions": [{"extensionFunction": {"extensionUrnReference": 1, "functionAnchor": 1, "name": "equal"}}],
+		"relations": [{"root": {"names": ["n"], "input": {"filter": {
+			"input": {"read": {"namedTable": {"names": ["t"]},
+				"baseSchema": {"names": ["n"], "struct": {"types": [{"i64": {"nullability": "NULLABILITY_NULLABLE"}}]}}}},
+			"condition": {"scalarFunction": {"functionReference": 1, "arguments": [
+				{"value": {"selection": {"directReference": {"structField": {}}, "rootReference": {}}}},
+				{"value": {"literal": {"i64": "%d"}}}]}}}}}}]}`, key), &plan))
+	command, err := proto.Marshal(&plan)
+	require.NoError(t, err)
+	return &pb.FlightDescriptor{Type: pb.DescriptorCMD, Cmd: command}
+}
+
+func ticketFor(t testing.TB, client pb.Client, descriptor *pb.FlightDescriptor) *pb.Ticket {
+	t.Helper()
+	info, err := client.GetFlightInfo(t.Context(), descriptor)
+	require.NoError(t, err)
+	return info.GetEndpoint()[0].GetTicket()
+}
+
+// numbers reads a result of one int64 column.
+func numbers(t testing.TB, client pb.Client, ticket *pb.Ticket) (got []int64) {
+	t.Helper()
+	stream, err := client.DoGet(t.Context(), ticket)
+	require.NoError(t, err)
+	reader, err := pb.NewRecordReader(stream)
+	require.NoError(t, err)
+	defer reader.Release()
+	for reader.Next() {
+		got = append(got, reader.Record().Column(0).(*array.Int64).Int64Values()...)
+	}
+	require.NoError(t, reader.Err())
+	return got
+}
+
+// BenchmarkPointQuery times a warm lookup among a million rows at a Go client, with a new key each time.
+func BenchmarkPointQuery(b *testing.B) {
+	client, _ := start(b)
+	descriptor, schema, batch := upload(b, 1_000_000)
+	require.NoError(b, put(b, client, descriptor, schema, batch))
+	queries := make([]*pb.FlightDescriptor, 1000)
+	for key := range queries {
+		queries[key] = pointQuery(b, int64(key))
+	}
+	numbers(b, client, ticketFor(b, client, queries[0]))
+	for key := 0; b.Loop(); key = (key + 1) % len(queries) {
+		require.Equal(b, []int64{int64(key)}, numbers(b, client, ticketFor(b, client, queries[key])))
+	}
+}
