@@ -19,6 +19,9 @@ const (
 	describeBlockRows = 1 << 14
 )
 
+// The worst step from one row to the next, as DescribeColumn reports it.
+const stepLevel, stepDown = 1, 2
+
 // Description sums up the values of a column, or of several that follow each
 // other. The zero value describes no rows.
 type Description struct {
@@ -27,6 +30,9 @@ type Description struct {
 	// They hold only if Ranged: there is a value, and all fit an int64.
 	Min, Max int64
 	Ranged   bool
+	// Ascending says that the column is Ranged, has no null, and no value below the one
+	// before it. Increasing says that none equals it either. Both are exact.
+	Ascending, Increasing bool
 
 	sketch [1 << sketchBits]uint8
 }
@@ -34,7 +40,7 @@ type Description struct {
 // Describe reads c once, and waits for the device.
 func Describe(ctx context.Context, s *Stream, c *Column) (*Description, error) {
 	return operator(ctx, "describe", func() (*Description, error) {
-		const totalBytes = 4 * 8
+		const totalBytes = 5 * 8
 		d, t := &Description{Rows: int64(c.Len())}, c.Type()
 		host := make([]byte, totalBytes+4*len(d.sketch))
 		memory, err := rows.Filled(s, int64(len(host)), 0)
@@ -56,6 +62,8 @@ func Describe(ctx context.Context, s *Stream, c *Column) (*Description, error) {
 		total := func(i int) int64 { return int64(binary.LittleEndian.Uint64(host[8*i:])) }
 		if d.Nulls = total(0); ranged && d.Nulls < d.Rows && total(3) == 0 {
 			d.Min, d.Max, d.Ranged = ^total(1)^math.MinInt64, total(2)^math.MinInt64, true
+			d.Ascending = d.Nulls == 0 && total(4) < stepDown
+			d.Increasing = d.Ascending && total(4) < stepLevel
 		}
 		for i := range d.sketch {
 			d.sketch[i] = host[totalBytes+4*i]
@@ -64,8 +72,15 @@ func Describe(ctx context.Context, s *Stream, c *Column) (*Description, error) {
 	}, c)
 }
 
-// Add makes d describe the rows of other too, which are of the same type.
+// Add makes d describe the rows of other too, which follow its own and are of the same type.
 func (d *Description) Add(other *Description) {
+	switch {
+	case d.Rows == 0:
+		d.Ascending, d.Increasing = other.Ascending, other.Increasing
+	case other.Rows > 0:
+		d.Ascending = d.Ascending && other.Ascending && d.Max <= other.Min
+		d.Increasing = d.Increasing && other.Increasing && d.Max < other.Min
+	}
 	switch {
 	case d.Nulls == d.Rows:
 		d.Min, d.Max, d.Ranged = other.Min, other.Max, other.Ranged

@@ -56,3 +56,26 @@ func TestDescriptionsAddUp(t *testing.T) {
 	unsigned.Add(r.describe(gputest.Col(gputest.Type("uint64"), uint64(math.MaxUint64))))
 	require.False(t, unsigned.Ranged, "a value past int64")
 }
+
+func TestDescribeKnowsTheOrder(t *testing.T) {
+	r := newRig(t)
+	order := func(chunks ...[]any) [2]bool {
+		var all gpu.Description
+		for _, rows := range chunks {
+			all.Add(r.describe(gputest.Col(gputest.Type("int64"), rows...)))
+		}
+		return [2]bool{all.Ascending, all.Increasing}
+	}
+	require.Equal(t, [2]bool{true, true}, order(nil, []any{-5, 2}, nil, []any{3}))
+	require.Equal(t, [2]bool{true, false}, order([]any{1, 2}, []any{2, 3}))
+	require.Equal(t, [2]bool{}, order([]any{1, 3}, []any{2, 4}))
+	require.Equal(t, [2]bool{}, order([]any{1, nil, 3}))
+	require.Equal(t, [2]bool{}, order([]any{1}, []any{nil}, []any{3}))
+	for _, at := range []int{1, 32, 1 << 14, 39_999} {
+		for back, want := range [][2]bool{{true, true}, {true, false}, {}} {
+			rows := generate(gputest.Type("int64"), 40_000, func(row int) any { return row }).Rows
+			rows[at] = at - back
+			require.Equal(t, want, order(rows), "row %d less %d", at, back)
+		}
+	}
+}

@@ -41,6 +41,9 @@ type Statistics struct {
 	// integer. They hold only if Ranged.
 	Min, Max int64
 	Ranged   bool
+	// Ascending says that there is no null and no value below the one before it, and
+	// Increasing that none equals it either. They may be false though that is so.
+	Ascending, Increasing bool
 }
 
 // Scan reads some columns of a table, in its order of ingest.

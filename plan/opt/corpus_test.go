@@ -86,6 +86,8 @@ func warehouse(name string) (ir.Table, error) {
 		text(7, "shipmode")
 		text(t.count, "comment")
 	}
+	first := &t.statistics[0] // Each table is in the order of its first key.
+	first.Ascending, first.Increasing = true, first.Distinct == t.count
 	return t, nil
 }
 

@@ -226,16 +226,36 @@ func (p *pass) stored(r *ir.Scan, c int) spread {
 	if r.Output[c].Type.IsNested() {
 		return spread{domain: rows, source: rows}
 	}
-	known, err := r.Table.Statistics(r.Columns[c])
-	if err != nil {
-		p.fail(err)
-	}
+	known := p.statistics(r, c)
 	s := spread{domain: max(float64(known.Distinct), 1), source: rows, nulls: float64(known.Nulls) / rows}
 	if s.unique = known.Distinct+known.Nulls >= r.Table.NumRows(); known.Ranged {
 		s.unit = expr.Unit(r.Output[c].Type)
 		s.low, s.high = float64(known.Min)*s.unit, float64(known.Max)*s.unit
 	}
 	return s
+}
+
+// statistics describes a column of a scan. Nothing is known of a nested one.
+func (p *pass) statistics(r *ir.Scan, c int) (known ir.Statistics) {
+	if r.Output[c].Type.IsNested() {
+		return known
+	}
+	known, err := r.Table.Statistics(r.Columns[c])
+	if err != nil {
+		p.fail(err)
+	}
+	return known
+}
+
+// ascends guesses whether the rows of r come in the order of a key.
+func (p *pass) ascends(r ir.Rel, key expr.Expr) bool {
+	c, ok := columnOf(key)
+	for k := (keyAt{columnKey: columnKey{r, c}}); ok && k.input == left && !summarises(p, k.rel); k, ok = beneath(k.columnKey) {
+		if scan, isScan := k.rel.(*ir.Scan); isScan {
+			return p.statistics(scan, k.column).Ascending
+		}
+	}
+	return false
 }
 
 func (in columns) spreads(exprs []expr.Expr) []spread {

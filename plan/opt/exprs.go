@@ -23,6 +23,12 @@ func columnOf(e expr.Expr) (int, bool) {
 	return 0, false
 }
 
+// isExactColumn reports whether e is a bare column of a type that is stored as an integer.
+func isExactColumn(e expr.Expr) bool {
+	_, ok := columnOf(e)
+	return ok && expr.Unit(expr.ValueType(e.Type())) > 0
+}
+
 func isLiteral(e expr.Expr) bool {
 	_, ok := e.(*expr.Literal)
 	return ok

@@ -50,16 +50,22 @@ func (t *stored) with(name string, typ types.DataType, first, distinct int64) *s
 // rel builds a plan from expressions that are written as text, with columns by name.
 type rel struct{ ir.Rel }
 
-// scan reads a table whose columns are listed as name:distinct. One that starts with f holds floats.
+// scan reads a table whose columns are listed as name:distinct. One that starts with f holds
+// floats, and one that ends in name strings. The rows are in the order of one that is followed by ^.
 func scan(name string, rows int64, columns string) rel {
 	t := &stored{count: rows}
 	for _, c := range strings.Fields(columns) {
+		c, ascends := strings.CutSuffix(c, "^")
 		column, distinct, _ := strings.Cut(c, ":")
 		typ := int64Type
 		if column[0] == 'f' {
 			typ = types.Of(types.Float64)
+		} else if strings.HasSuffix(column, "name") {
+			typ = types.Of(types.String)
 		}
 		t.with(column, typ, 1, int64(must(strconv.ParseFloat(distinct, 64))))
+		last := &t.statistics[len(t.statistics)-1]
+		last.Ascending, last.Increasing = ascends, ascends && last.Distinct == rows
 	}
 	return rel{&ir.Scan{Name: name, Table: t, Columns: ir.Positions(len(t.fields)), Output: t.fields}}
 }

@@ -40,6 +40,8 @@ type table struct {
 	factor float64
 	// neighbours are the tables that it shares a key with, and referrers those of them for which it is its primary key.
 	neighbours, referrers tableSet
+	// inOrderFor are the tables that it is joined to by a key in whose order its rows come.
+	inOrderFor tableSet
 	// composites are the earlier ones that it shares several with. A weight is
 	// the logarithm of how much likelier than by chance those are all equal.
 	composites []term
@@ -210,6 +212,8 @@ func (g *joinGraph) weigh() {
 					between[[2]int{a, b}] = [2][]spread{append(keys[0], in.spread(key.expr)), append(keys[1], in.spread(other.expr))}
 					g.tables[a].neighbours |= other.tables
 					g.tables[b].neighbours |= key.tables
+					g.noteOrder(key, other.tables)
+					g.noteOrder(other, key.tables)
 				}
 			}
 		}
@@ -232,8 +236,23 @@ func (g *joinGraph) weigh() {
 		t := &g.tables[i]
 		if t.factor = math.Log(t.rows); t.test != nil {
 			j := t.test.join
+			if len(j.LeftKeys) == 1 {
+				g.noteOrder(g.termOf(j.LeftKeys[0], ir.Positions(len(g.tableOf))), 1<<i)
+				if g.ascends(t.rel, j.RightKeys[0]) {
+					t.inOrderFor = t.test.needs
+				}
+			}
 			matched := matchedPart(in.spreads(j.LeftKeys), g.columnsOf(t.rel).spreads(j.RightKeys), t.rows, in.selectivity(j.Residual))
 			t.factor = math.Log(max(passingPart(matched, j.Kind == ir.LeftAnti), 1/mostRows))
+		}
+	}
+}
+
+// noteOrder records whether the table of a key, which joins it to others, comes in its order.
+func (g *joinGraph) noteOrder(key term, others tableSet) {
+	if c, ok := columnOf(key.expr); ok {
+		if t := &g.tables[g.tableOf[c]]; g.ascends(t.rel, shift(key.expr, -t.first)) {
+			t.inOrderFor |= others
 		}
 	}
 }

@@ -6,8 +6,10 @@
 // is now dropped sooner, or from an equality that becomes the key of a join.
 //
 // Every rule visits a shared subplan once and leaves it shared, except the one
-// that copies scans. Statistics are asked for only in plans with joins, and never
-// decide an answer. The package knows only the IR.
+// that copies scans. Statistics are asked for only in plans with joins, and no
+// estimate decides an answer. One rule relies on a column being Increasing, so a
+// plan is good only for the versions of the tables that it was optimised for.
+// The package knows only the IR.
 package opt
 
 import (
@@ -41,11 +43,13 @@ var rules = []rule{
 	{"simplify-outer-joins", simplifyOuterJoins},
 	{"push-filters", pushFilters},
 	{"drop-sorts", dropSorts},
+	{"group-early", bottomUp(groupEarly)},
 	{"order-joins", orderJoins},
 	{"pass-keys", passKeys},
-	{"prune-columns", pruneColumns},
 	{"push-fetches", bottomUp(pushFetch)},
 	{"top-n", bottomUp(topN)},
+	{"defer-keys", deferKeys},
+	{"prune-columns", pruneColumns},
 	{"merge-projects", bottomUp(mergeProjects)},
 	{"share-subplans", shareSubplans(isWorthKeeping)},
 }

@@ -35,6 +35,12 @@ func totals() rel     { return t3().group("b", "sum", "a", "max", "c") }
 func encoded() rel    { return t3().project("a, dictionary_encode(b)") }
 func twice(r rel) rel { return r.where("lt(b, 3)").project("b").union(r.project("sum")) }
 
+func named(id string) rel {
+	return sales().join(ir.Inner, scan("people", 1e7, id+" name:1e7 age:100"), "equal(buyer, id)")
+}
+
+func bought(kind ir.JoinKind) rel { return buyers().join(kind, sales(), "equal(buyer_id, buyer)") }
+
 func joined(kind ir.JoinKind) rel { return t3().join(kind, u2(), "equal(a, x)") }
 
 // examples has, for each golden file, plans that the rule of its name changes or must leave alone.
@@ -126,6 +132,26 @@ var examples = map[string][]example{
 	"merge-projects": {
 		{"a value that is used once", t3().project("add(a, b)").project("negate(e0)")},
 		{"a value that is used twice", t3().project("add(a, b)").project("multiply(e0, e0)")},
+	},
+	"group-early": {
+		{"a count and a maximum", bought(ir.Left).group("buyer_id", "count", "item", "max", "day")},
+		{"the rows of an inner join", bought(ir.Inner).group("buyer_id", "count", "")},
+		{"not the rows of a padded side", bought(ir.Left).group("buyer_id", "count", "")},
+		{"not a sum", bought(ir.Inner).group("buyer_id", "sum", "day")},
+		{"not for few groups", bought(ir.Inner).group("age", "count", "item")},
+	},
+	"defer-keys": {
+		{"a string that a unique key determines", named("id:1e7^").group("name, id, age", "max", "day")},
+		{"past a top-N", rel{&ir.Sort{
+			Input: named("id:1e7^").group("name, id", "max", "day").Rel, Keys: named("id:1e7^").group("name, id", "max", "day").sortKeys("max"), Limit: 5,
+		}}},
+		{"not if the key only seems unique", named("id:1e7").group("name, id", "max", "day")},
+		{"not a narrow key", named("id:1e7^").group("id, age", "max", "day")},
+	},
+	"order-joins.ordered": {
+		{"a key in whose order the rows come is probed first", scan("lines", 1e9, "ticket:2e8^ item:1e6").
+			join(ir.Inner, items().where("lt(colour, 11)"), "equal(item, item_id)").
+			join(ir.Inner, scan("tickets", 2e8, "ticket_id:2e8^ day:100").where("lt(day, 16)"), "equal(ticket, ticket_id)")},
 	},
 	"pass-keys": {
 		{"beneath an aggregate", sales().group("item", "max", "day").join(ir.Inner, redItems(), "equal(item, item_id)")},

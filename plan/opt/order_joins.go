@@ -11,6 +11,7 @@ import (
 const (
 	cachedRows   = 2 << 20 // The most in such a table.
 	uncachedCost = 4       // A probe of any other.
+	orderedCost  = 0.25    // A probe of any table, by rows that come in the order of their keys.
 	buildFactor  = 3       // Writing a row and inserting it, against probing for it.
 	outputCost   = 1
 	// A table with repeated keys groups its rows, and a probe of it ends its pipeline and writes the pairs.
@@ -35,7 +36,7 @@ func orderJoins(p *pass, plan ir.Rel) ir.Rel {
 		}
 		out := mapInputs(plan, func(input ir.Rel) ir.Rel { return orderJoins(p, input) })
 		if j, ok = out.(*ir.Join); ok && canMirror(j) && !keepsOrder(j) {
-			l, r, kind := p.rows(j.Left), p.rows(j.Right), kinds[j.Kind]
+			l, r, kind := access{rows: p.rows(j.Left)}, access{rows: p.rows(j.Right)}, kinds[j.Kind]
 			if keyedCost(r, l, kind.keeps[left] || !kind.returns[right]) < keyedCost(l, r, kind.keeps[right] || !kind.returns[left]) {
 				return mirror(j)
 			}
@@ -60,12 +61,25 @@ func isSorted(r ir.Rel) bool {
 	return false
 }
 
+// access is the rows of one side of a join.
+type access struct {
+	rows    float64
+	ordered bool // They come in the order of the key.
+}
+
 // keyedCost is the cost of building a table and probing it. If marks is set, the
 // probes mark the rows of the table, which are then read again.
-func keyedCost(probes, built float64, marks bool) float64 {
-	cost := accessCost(built) * (probes + buildFactor*built)
+func keyedCost(probes, built access, marks bool) float64 {
+	probe, insert := accessCost(built.rows), accessCost(built.rows)
+	if probes.ordered {
+		probe = orderedCost
+	}
+	if built.ordered {
+		insert = 1
+	}
+	cost := probe*probes.rows + buildFactor*insert*built.rows
 	if marks {
-		cost += built
+		cost += built.rows
 	}
 	return cost
 }
@@ -83,6 +97,7 @@ type joinTree struct {
 	tables       tableSet
 	probe, build *joinTree // Both nil for one table.
 	rows, cost   float64
+	leader       int      // The table in whose order the rows come.
 	unrepeated   tableSet // The tables whose rows show at most once.
 	// products counts the joins without a key. The fewest win whatever the cost,
 	// since a side that is wrongly thought tiny would make one ruinous.
@@ -94,14 +109,14 @@ func (t *joinTree) beats(other *joinTree) bool {
 }
 
 func (g *joinGraph) single(table int) joinTree {
-	return joinTree{tables: 1 << table, unrepeated: 1 << table, rows: g.tables[table].rows}
+	return joinTree{tables: 1 << table, leader: table, unrepeated: 1 << table, rows: g.tables[table].rows}
 }
 
 // consider makes best the join of probe and build, which gives that many rows,
 // if that is possible and better.
 func (g *joinGraph) consider(best, probe, build *joinTree, rows float64) {
 	t := joinTree{
-		tables: probe.tables | build.tables, probe: probe, build: build, rows: rows,
+		tables: probe.tables | build.tables, probe: probe, build: build, rows: rows, leader: probe.leader,
 		cost: probe.cost + build.cost, products: probe.products + build.products,
 	}
 	if !t.beats(best) {
@@ -113,12 +128,12 @@ func (g *joinGraph) consider(best, probe, build *joinTree, rows float64) {
 		if built != nil || !build.tables.holds(streamed.needs) || !canMirror(streamed.join) || len(streamed.join.LeftKeys) == 0 {
 			return
 		}
-		t.cost, t.unrepeated = t.cost+keyedCost(probe.rows, build.rows, true), build.unrepeated
+		t.cost, t.unrepeated, t.leader = t.cost+keyedCost(g.side(probe, build), g.side(build, probe), true), build.unrepeated, build.leader
 	case built != nil:
 		if !probe.tables.holds(built.needs) {
 			return
 		}
-		t.cost, t.unrepeated = t.cost+keyedCost(probe.rows, build.rows, false), probe.unrepeated
+		t.cost, t.unrepeated = t.cost+keyedCost(g.side(probe, build), g.side(build, probe), false), probe.unrepeated
 	default:
 		g.costInner(&t)
 	}
@@ -127,17 +142,25 @@ func (g *joinGraph) consider(best, probe, build *joinTree, rows float64) {
 	}
 }
 
+// side describes t as a side of its join with other.
+func (g *joinGraph) side(t, other *joinTree) access {
+	return access{t.rows, g.tables[t.leader].inOrderFor&other.tables != 0}
+}
+
 // costInner completes a tree whose last join is an inner one.
 func (g *joinGraph) costInner(t *joinTree) {
 	if g.haveKey(t.probe.tables, t.build.tables) {
-		t.cost += keyedCost(t.probe.rows, t.build.rows, false)
+		t.cost += keyedCost(g.side(t.probe, t.build), g.side(t.build, t.probe), false)
 	} else {
 		t.cost += (t.probe.rows + buildFactor) * t.build.rows
 		t.products++
 	}
-	if g.matchesOnce(t.probe.tables, t.build) {
+	switch {
+	case g.matchesOnce(t.probe.tables, t.build):
 		t.unrepeated = t.probe.unrepeated
-	} else {
+	case g.side(t.build, t.probe).ordered:
+		t.cost += repeatedCost * t.rows
+	default:
 		t.cost += repeatedCost * (t.build.rows + t.rows)
 	}
 	if g.matchesOnce(t.build.tables, t.probe) {

@@ -50,11 +50,11 @@ type keyAt struct {
 
 // reduceSide returns j with a side filtered by one key of the other, if that pays.
 func (p *pass) reduceSide(j pair, side, key int, added map[ir.Rel]bool) *ir.Join {
-	own, isColumn := columnOf(j.keys(side)[key])
-	other, isOtherColumn := columnOf(j.keys(1 - side)[key])
-	if !isColumn || !isOtherColumn || kinds[j.Kind].keeps[side] || j.NullsMatch[key] || expr.Unit(expr.ValueType(j.LeftKeys[key].Type())) == 0 {
+	if !isExactColumn(j.LeftKeys[key]) || !isExactColumn(j.RightKeys[key]) || kinds[j.Kind].keeps[side] || j.NullsMatch[key] {
 		return j.Join
 	}
+	own, _ := columnOf(j.keys(side)[key])
+	other, _ := columnOf(j.keys(1 - side)[key])
 	path := p.pathDown(keyAt{columnKey{j.input(side), own}, side})
 	depth, source := p.bestFilter(j.Join, path, keyAt{columnKey{j.input(1 - side), other}, 1 - side})
 	if depth < 0 {
@@ -134,8 +134,8 @@ func (p *pass) summingCost(reader ir.Rel, input keyAt) float64 {
 	if summarises(p, reader) {
 		return groupFactor * accessCost(p.rows(reader)) * p.rows(input.rel)
 	}
-	if input.input == right {
-		return keyedCost(0, p.rows(input.rel), false)
+	if j, ok := reader.(*ir.Join); ok && input.input == right {
+		return keyedCost(access{}, access{p.rows(j.Right), len(j.RightKeys) == 1 && p.ascends(j.Right, j.RightKeys[0])}, false)
 	}
 	return 0
 }

@@ -27,6 +27,7 @@ func (g *generator) table() ir.Rel {
 	g.tables++
 	for i := range 2 {
 		t.with(fmt.Sprintf("t%dc%d", g.tables, i), int64Type, 0, 1+g.Int64N(t.count))
+		t.statistics[i].Ascending = t.statistics[i].Distinct%3 == 0
 	}
 	cells := plantest.Row{nil, int64(0), int64(1), int64(1), int64(1), int64(2), int64(2), int64(3)}
 	for range g.IntN(6) {
@@ -216,12 +217,48 @@ func (g *generator) summary(depth int) (r ir.Rel) {
 	return must(ir.NewJoin(input, other, ir.JoinKind(max(g.IntN(14)-4, 0)), must(expr.And(keys...))))
 }
 
+// report groups a join with a table of strings, whose first column may be known to increase, and may take the first groups.
+func (g *generator) report() ir.Rel {
+	people, _ := scan("people", 1<<24, "id:16777216"+[]string{"^", "^", ""}[g.IntN(3)]+" name:1e7 age:1e7").Rel.(*ir.Scan)
+	contents, _ := people.Table.(*stored)
+	for id := range int64(4) {
+		if !contents.statistics[0].Increasing {
+			id = g.Int64N(3)
+		}
+		contents.rows = append(contents.rows, plantest.Row{id, []any{nil, "a", "b"}[g.IntN(3)], g.Int64N(2)})
+	}
+	g.made = append(g.made, ir.Pick(people, []int{0, 2}))
+	sides := []ir.Rel{people, g.summary(g.IntN(2))}
+	g.Shuffle(2, func(a, b int) { sides[a], sides[b] = sides[b], sides[a] })
+	key := func(side int) expr.Expr { return g.column(sides[side].Fields(), int64Type, expr.Int64(1)) }
+	j := must(ir.NewJoin(sides[0], sides[1], ir.JoinKind(g.IntN(4)), callTo("equal", key(0), shift(key(1), width(sides[0])))))
+	measure := must(expr.NewAggregate([]string{"count", "min", "max"}[g.IntN(3)], []expr.Expr{g.column(j.Fields(), int64Type, nil)}))
+	groups := must(ir.NewAggregate(j, ir.At(ir.Columns(j), g.Perm(width(j))[g.IntN(width(j)):]), []*expr.Aggregate{measure}))
+	if g.IntN(2) == 0 {
+		return groups
+	}
+	top := &ir.Sort{Input: ir.Pick(groups, g.Perm(width(groups))), Limit: 2}
+	determined := contents.statistics[0].Increasing && slices.ContainsFunc(groups.Keys, func(key expr.Expr) bool {
+		c, _ := columnOf(key)
+		return sides[0] == people && c == 0 || sides[1] == people && c == width(sides[0])
+	}) && ir.Readers(j)[people] == 1
+	for _, c := range ir.Columns(top.Input) { // A key that the others determine breaks no tie.
+		if column, _ := c.(*expr.Column); !determined || column.Field().Name != "name" && column.Field().Name != "age" {
+			top.Keys = append(top.Keys, expr.SortKey{Expr: c})
+		}
+	}
+	return top
+}
+
 func TestRandomSummariesKeepTheirAnswers(t *testing.T) {
-	const plans = 6000
-	reached := map[string]int{"pass-keys": 0}
+	const plans = 8000
+	reached := map[string]int{"pass-keys": 0, "group-early": 0, "defer-keys": 0}
 	for seed := range plans {
 		g := &generator{Rand: rand.New(rand.NewPCG(uint64(seed), 1))}
-		plan := g.summary(2 + seed%3)
+		plan := g.report()
+		if g.made = nil; seed%2 == 0 {
+			plan = g.summary(2 + seed%3)
+		}
 		if !requireSameAnswer(t, plan) {
 			continue
 		}
@@ -234,7 +271,7 @@ func TestRandomSummariesKeepTheirAnswers(t *testing.T) {
 		}
 	}
 	for name, count := range reached {
-		require.Greater(t, count, plans/200, name)
+		require.Greater(t, count, plans/400, name)
 	}
 	t.Log(reached)
 }

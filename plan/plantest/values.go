@@ -117,6 +117,9 @@ func Reduce(name string, args []Row) (result any) {
 	if name == expr.Count {
 		return int64(len(args))
 	}
+	if name == expr.Sum0 {
+		name, result = expr.Sum, int64(0)
+	}
 	for _, r := range args {
 		switch v := r[0]; {
 		case result == nil, name == expr.Min && Order(v, result) < 0, name == expr.Max && Order(v, result) > 0:

@@ -11,8 +11,8 @@ struct DescribeColumn {
   static constexpr u64 SIGN = u64(1) << 63;
   View view;
   u64 rows;
-  // The nulls; the complement of the least value and the greatest, both with the sign bit flipped; and whether a value
-  // does not fit 64 signed bits.
+  // The nulls; the complement of the least value and the greatest, both with the sign bit flipped; whether a value
+  // does not fit 64 signed bits; and the worst step from a row to the next: 0 up, 1 level, 2 down.
   u64* totals;
   u32* sketch;
 
@@ -30,7 +30,7 @@ struct DescribeColumn {
     for (int i = thread_index(); i < REGISTERS; i += BLOCK) seen.ranks[i] = 0;
     sync_block();
     u32 nulls = 0;
-    u64 extremes[3] = {};
+    u64 extremes[4] = {};
     for_each_item(u32(rows), [&](Row row) {
       if (!view.valid(row)) {
         nulls++;
@@ -50,12 +50,16 @@ struct DescribeColumn {
         extremes[0] = greater(extremes[0], ~(u64(value) ^ SIGN));
         extremes[1] = greater(extremes[1], u64(value) ^ SIGN);
         extremes[2] |= value != i64(value);
+        if (row > 0 && view.valid(row - 1)) {
+          const i128 before = view.value(row - 1);
+          extremes[3] = greater(extremes[3], u64(value <= before) + u64(value < before));
+        }
       }
     });
     nulls = warp_add(nulls);
     if (lane() == 0 && nulls != 0) atomic_add(totals, u64(nulls));
     WF_UNROLL
-    for (int i = 0; i < 3; i++) {
+    for (int i = 0; i < 4; i++) {
       const u64 extreme = warp_greatest(extremes[i]);
       if (lane() == 0 && extreme != 0) atomic_max(totals + 1 + i, extreme);
     }
