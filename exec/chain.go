@@ -20,6 +20,7 @@ type chain struct {
 	labels []string
 	inputs []*step // The source, and then the build side of each join.
 	size   int
+	scan   *ir.Scan // The source, if the flows read it as it is stored.
 	// flows runs the inputs and passes on a flow for each chunk, or several where a join multiplies rows.
 	flows func(r *run, out flowSink) error
 }
@@ -42,6 +43,9 @@ func fuses(rel ir.Rel) bool {
 
 // compileChain returns the rows of rel for a sink to take, with as much of rel as can be fused into it.
 func (c *compiler) compileChain(rel ir.Rel) (chain, error) {
+	if scan, ok := rel.(*ir.Scan); ok && !c.options.Unfused {
+		return scanChain(scan), nil
+	}
 	if !fuses(rel) || c.options.Unfused || c.isShared(rel) {
 		source, err := c.compile(rel)
 		return chainOf(source), err

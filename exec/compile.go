@@ -84,21 +84,6 @@ func (c *compiler) compileRelation(rel ir.Rel) (*step, error) {
 	return st, nil
 }
 
-func (r *run) scan(rel *ir.Scan, out sink) error {
-	stored, _ := rel.Table.(*storedTable)
-	for _, source := range stored.Chunks() {
-		table, err := source.Select(rel.Columns)
-		if err != nil {
-			return err
-		}
-		r.stats.RowsRead += int64(source.NumRows())
-		if err := out.give(chunk{table, source.NumRows()}, nil); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (r *run) values(rel *ir.Values, out sink) error {
 	if rel.Rows == 0 {
 		return nil

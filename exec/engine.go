@@ -146,7 +146,7 @@ func (t *storedTable) Statistics(column int) (ir.Statistics, error) {
 	if err != nil {
 		return ir.Statistics{}, err
 	}
-	return ir.Statistics{Nulls: s.Nulls, Distinct: s.Distinct, Min: s.Min, Max: s.Max, Ranged: s.Ranged}, nil
+	return ir.Statistics{Nulls: s.Nulls, Distinct: s.Distinct, Min: s.Min, Max: s.Max, Ranged: s.Ranged, Ascending: s.Ascending, Increasing: s.Increasing}, nil
 }
 
 // keyCount bounds the keys of all chunks of a dictionary column together. It
@@ -154,7 +154,7 @@ func (t *storedTable) Statistics(column int) (ir.Statistics, error) {
 func (e *Engine) keyCount(ctx context.Context, table *catalog.Table, c int) (count int, err error) {
 	keys := make([]*column.Column, len(table.Chunks()))
 	for i, chunk := range table.Chunks() {
-		keys[i] = keysOf(chunk.Column(c))
+		keys[i] = keysOf(chunk.Column(c).Data)
 	}
 	keys = withoutRepeats(keys)
 	for _, k := range keys {

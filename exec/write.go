@@ -35,7 +35,9 @@ func (r *run) store(input *step, rel *ir.Write) (int64, error) {
 	if err := r.tables.Check(rel.Name, mode, schema); err != nil {
 		return 0, err
 	}
-	var chunks []*column.Table
+	var chunks []*catalog.Chunk
+	packer := r.tables.NewPacker(rel.Name)
+	defer packer.Release()
 	err := r.each(input, func(c chunk) error {
 		if c.rows == 0 {
 			return nil
@@ -44,10 +46,17 @@ func (r *run) store(input *step, rel *ir.Write) (int64, error) {
 		if err != nil {
 			return err
 		}
-		chunks = append(chunks, stored)
-		return r.checkNulls(stored, schema)
+		defer stored.Release()
+		if err := r.checkNulls(stored, schema); err != nil {
+			return err
+		}
+		packed, err := packer.Pack(r.ctx, r.s, stored)
+		if err == nil {
+			chunks = append(chunks, packed)
+		}
+		return err
 	})
-	table := catalog.NewTable(schema, chunks...)
+	table := catalog.TableOf(schema, chunks...)
 	defer table.Release()
 	if err := errors.Join(err, r.s.Sync(), r.ctx.Err()); err != nil {
 		return 0, err

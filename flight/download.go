@@ -24,6 +24,9 @@ func (s *service) DoGet(ticket *pb.Ticket, stream pb.FlightService_DoGetServer) 
 	return s.sendTable(stream.Context(), stream, r.table)
 }
 
+// unpackRows bounds the device memory that a download of a packed table takes.
+const unpackRows = 1 << 22
+
 func (s *service) sendTable(ctx context.Context, stream grpc.ServerStream, name string) (err error) {
 	table, err := s.Tables.Pin(name)
 	if err != nil {
@@ -39,7 +42,7 @@ func (s *service) sendTable(ctx context.Context, stream grpc.ServerStream, name 
 	out := newSender(stream, device, table.Schema())
 	defer out.release()
 	for _, chunk := range table.Chunks() {
-		if err := out.send(chunk); err != nil {
+		if err := chunk.Unpack(ctx, device, unpackRows, func(t *column.Table, _ int) error { return out.send(t) }); err != nil {
 			return err
 		}
 	}

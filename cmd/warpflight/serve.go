@@ -21,6 +21,7 @@ type serveCommand struct {
 	Load      []string `sep:"none" placeholder:"PATH" help:"Serve a Parquet or Arrow IPC file, or a folder of them, read-only. May be repeated."`
 	Insecure  bool     `help:"Allow an address that other machines can reach. There is no authentication or encryption."`
 	ChunkRows int      `hidden:"" help:"The most rows in a chunk, for tests."`
+	PackRows  int      `hidden:"" help:"The fewest rows in a chunk that is packed, for tests."`
 
 	Unoptimized bool `hidden:"" help:"Run plans as they were written, for tests."`
 	Unfused     bool `hidden:"" help:"Run each relation by itself, for tests."`
@@ -43,7 +44,7 @@ func (c *serveCommand) Run(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, device.Close()) }()
-	var tables catalog.Catalog
+	tables := catalog.Catalog{PackRows: c.PackRows}
 	defer tables.Close()
 
 	log := newLog()

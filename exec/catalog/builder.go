@@ -30,6 +30,9 @@ const (
 // are staged on the host, validated and uploaded as pieces by jobs that run
 // beside the caller, and joined in order on the device.
 type Builder struct {
+	// Packer, which may be nil, packs the chunks. It is borrowed.
+	Packer *Packer
+
 	s         *cuda.Stream
 	schema    types.Schema
 	chunkRows int
@@ -42,7 +45,7 @@ type Builder struct {
 	pieces     []*column.Table // which will be the next chunk
 	pieceBytes int64
 	pieceRows  int
-	chunks     []*column.Table
+	chunks     []*Chunk
 }
 
 // job makes pieces on a stream of its own.
@@ -84,7 +87,7 @@ func (b *Builder) Finish(ctx context.Context) (*Table, error) {
 	if err := b.closeChunk(ctx); err != nil {
 		return nil, err
 	}
-	t := NewTable(b.schema, b.chunks...)
+	t := TableOf(b.schema, b.chunks...)
 	b.chunks = nil
 	return t, nil
 }
@@ -170,7 +173,7 @@ func (b *Builder) collect(ctx context.Context, limit int) error {
 }
 
 func (b *Builder) closeChunk(ctx context.Context) error {
-	chunks, err := join(ctx, b.s, b.pieces)
+	chunks, err := b.Packer.joinAndPack(ctx, b.s, b.pieces)
 	b.chunks = append(b.chunks, chunks...)
 	// The pieces are freed in the order of other streams, so this one must be done with them.
 	err = errors.Join(err, b.s.Sync())

@@ -61,6 +61,9 @@ type binding struct {
 // A name matches exactly first, then ignoring case if that is unambiguous.
 // Create alone asks for an exact match, so "t" and "T" can both exist.
 type Catalog struct {
+	// PackRows is the size from which a chunk is packed; 0 means the default.
+	PackRows int
+
 	mu      sync.Mutex
 	entries map[string]binding
 }

@@ -65,7 +65,7 @@ func put(ctx context.Context, s *cuda.Stream, c *Catalog, mode Mode, values []st
 func read(t *testing.T, s *cuda.Stream, table *Table) (values []string, sizes []int) {
 	t.Helper()
 	for _, chunk := range table.Chunks() {
-		column, err := chunk.Column(0).ToArrow(s, memory.DefaultAllocator)
+		column, err := chunk.Column(0).Data.ToArrow(s, memory.DefaultAllocator)
 		require.NoError(t, err)
 		for row := range column.Len() {
 			values = append(values, column.ValueStr(row))

@@ -32,8 +32,10 @@ func (c *Catalog) Coalesce(ctx context.Context, s *cuda.Stream, name string, chu
 	if len(old.chunks)-first < 2 {
 		return nil
 	}
-	joined, err := join(ctx, s, old.chunks[first:])
-	tail := NewTable(old.schema, joined...)
+	packer := c.packerAfter(old.chunks[:first])
+	defer packer.Release()
+	joined, err := packer.repack(ctx, s, old.chunks[first:])
+	tail := TableOf(old.schema, joined...)
 	defer tail.Release()
 	if err := errors.Join(err, s.Sync()); err != nil {
 		return err
@@ -51,7 +53,7 @@ func (c *Catalog) Coalesce(ctx context.Context, s *cuda.Stream, name string, chu
 
 // smallTail returns where the run of chunks starts in which none is much larger
 // than all that follow it.
-func smallTail(chunks []*column.Table, limit int) int {
+func smallTail(chunks []*Chunk, limit int) int {
 	first, rows := len(chunks), 0
 	for first > 0 {
 		next := chunks[first-1].NumRows()
@@ -61,6 +63,39 @@ func smallTail(chunks []*column.Table, limit int) int {
 		first, rows = first-1, rows+next
 	}
 	return first
+}
+
+// repack is joinAndPack for the rows of chunks, which it borrows.
+func (p *Packer) repack(ctx context.Context, s *cuda.Stream, chunks []*Chunk) ([]*Chunk, error) {
+	var pieces []*column.Table
+	defer func() { releaseAll(pieces) }()
+	for _, chunk := range chunks {
+		err := chunk.Unpack(ctx, s, chunk.rows, func(t *column.Table, _ int) error {
+			pieces = append(pieces, t.Retain())
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return p.joinAndPack(ctx, s, pieces)
+}
+
+// joinAndPack packs what join makes of the pieces.
+func (p *Packer) joinAndPack(ctx context.Context, s *cuda.Stream, pieces []*column.Table) ([]*Chunk, error) {
+	joined, err := join(ctx, s, pieces)
+	if err != nil {
+		return nil, err
+	}
+	defer releaseAll(joined)
+	chunks := make([]*Chunk, len(joined))
+	for i, t := range joined {
+		if chunks[i], err = p.Pack(ctx, s, t); err != nil {
+			releaseAll(chunks)
+			return nil, err
+		}
+	}
+	return chunks, nil
 }
 
 // join concatenates pieces, which it borrows, into one chunk, or into several

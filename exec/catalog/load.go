@@ -112,6 +112,7 @@ func (l *loader) table(ctx context.Context, s *cuda.Stream, source tableSource) 
 	defer func() {
 		if t.b != nil {
 			t.b.Release()
+			t.b.Packer.Release()
 		}
 	}()
 	for i, file := range source.files {
@@ -160,7 +161,9 @@ func (t *tableLoad) file(ctx context.Context, s *cuda.Stream, index int) error {
 	}
 	schema, extend := t.partitions.extend(r.Schema(), index)
 	if t.b == nil {
-		t.b, err = NewBuilder(s, schema, t.chunkRows)
+		if t.b, err = NewBuilder(s, schema, t.chunkRows); err == nil {
+			t.b.Packer = t.catalog.packerAfter(nil)
+		}
 	} else {
 		err = checkAppendable(t.b.schema, schema)
 	}

@@ -3,7 +3,6 @@ package catalog
 import (
 	"context"
 	"errors"
-	"sync/atomic"
 
 	"warpflight/cuda"
 	"warpflight/gpu"
@@ -15,10 +14,6 @@ type Statistics struct {
 	// Distinct is what the description estimates.
 	Distinct int64
 }
-
-// descriptions has a place for each column of a chunk. It stays with the chunk
-// from one version to the next, so after an append only the new rows are read.
-type descriptions []atomic.Pointer[gpu.Description]
 
 // Statistics describes a column of t, which lies on device. Only the first call
 // for a column does any work. The caller does not modify the result.
@@ -32,13 +27,13 @@ func (t *Table) Statistics(ctx context.Context, device *cuda.Device, column int)
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
 	all := new(Statistics)
-	for i, chunk := range t.chunks {
-		d := t.described[i][column].Load()
-		if d == nil {
-			if d, err = gpu.Describe(ctx, s, chunk.Column(column)); err != nil {
+	for _, chunk := range t.chunks {
+		d := chunk.described[column].Load()
+		if d == nil { // So the column is plain.
+			if d, err = gpu.Describe(ctx, s, chunk.Column(column).Data); err != nil {
 				return nil, err
 			}
-			t.described[i][column].Store(d)
+			chunk.described[column].Store(d)
 		}
 		all.Add(d)
 	}

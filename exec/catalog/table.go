@@ -13,20 +13,28 @@ import (
 // between goroutines and streams.
 type Table struct {
 	schema types.Schema
-	chunks []*column.Table
+	chunks []*Chunk
 	rows   int64
 	refs   atomic.Int64
 
-	described  []descriptions // for each chunk
 	statistics []atomic.Pointer[Statistics]
 }
 
-// NewTable makes a table of the given chunks and takes them over. The chunks
+// NewTable is TableOf for chunks that stay plain.
+func NewTable(schema types.Schema, tables ...*column.Table) *Table {
+	defer releaseAll(tables)
+	chunks := make([]*Chunk, len(tables))
+	for i, t := range tables {
+		chunks[i] = plainChunk(t)
+	}
+	return TableOf(schema, chunks...)
+}
+
+// TableOf makes a table of the given chunks and takes them over. The chunks
 // must have the schema's types, and the work that fills them must be finished.
-func NewTable(schema types.Schema, chunks ...*column.Table) *Table {
+func TableOf(schema types.Schema, chunks ...*Chunk) *Table {
 	t := &Table{schema: schema, chunks: chunks, statistics: make([]atomic.Pointer[Statistics], len(schema.Fields))}
 	for _, chunk := range chunks {
-		t.described = append(t.described, make(descriptions, len(schema.Fields)))
 		t.rows += int64(chunk.NumRows())
 	}
 	t.refs.Store(1)
@@ -42,7 +50,7 @@ func (t *Table) NumRows() int64 { return t.rows }
 // Chunks returns the chunks in order of ingest. They are borrowed from t. A
 // table without rows has none, and the chunks of a dictionary column may have
 // different keys.
-func (t *Table) Chunks() []*column.Table { return t.chunks }
+func (t *Table) Chunks() []*Chunk { return t.chunks }
 
 // Retain adds a reference and returns t.
 func (t *Table) Retain() *Table {
@@ -61,18 +69,15 @@ func (t *Table) Release() {
 
 // followedBy returns a new version that shares the first n chunks of t, and then those of back.
 func (t *Table) followedBy(n int, back *Table) *Table {
-	next := &Table{
-		schema: t.schema, chunks: slices.Concat(t.chunks[:n], back.chunks), described: slices.Concat(t.described[:n], back.described),
-		statistics: make([]atomic.Pointer[Statistics], len(t.statistics)),
+	chunks := slices.Concat(t.chunks[:n], back.chunks)
+	for _, chunk := range chunks {
+		chunk.Retain()
 	}
-	for _, chunk := range next.chunks {
-		next.rows += int64(chunk.Retain().NumRows())
-	}
-	return next.Retain()
+	return TableOf(t.schema, chunks...)
 }
 
-func releaseAll(chunks []*column.Table) {
-	for _, chunk := range chunks {
-		chunk.Release()
+func releaseAll[T interface{ Release() }](items []T) {
+	for _, item := range items {
+		item.Release()
 	}
 }

@@ -79,8 +79,7 @@ func (p *program) build(key builtKey) error {
 	q.headers["fn_built.cuh"], q.mostRows = true, 1
 	q.reads.WriteString("    fn::Built own[ROWS];\n")
 	fmt.Fprintf(&q.body, "      fn::Output out = %s.open(live[j], rows[j]);\n", sink)
-	call, _ := n.expr.(*expr.Call)
-	value := q.call(call, n.args)
+	value := q.call(n)
 	fmt.Fprintf(&q.body, "      own[j] = %s.measured(%s, out, %s);\n", sink, wanted, value)
 	p.sites = q.sites
 	job, err := q.term(q.job("Build", p.source, "", "    "+sink+".place(rows, live, own);\n", ""))

@@ -20,6 +20,11 @@ type node struct {
 	builds, grows bool
 	guards        []guard
 
+	code     expr.Code   // Of a call, for its arguments' bounds.
+	bounds   expr.Bounds // Of its values on the flow's live rows.
+	constant bool        // It reads no column, and cannot fail.
+	coded    *coded      // The one column that it reads, if that is coded and the node cannot fail.
+
 	// A leaf with a side is a stored column of it. Without a column it is the
 	// side's row number if it is an integer, and else whether there is a row.
 	side   *side
@@ -63,7 +68,7 @@ func (g *graph) node(e expr.Expr, columns []*node, bound map[expr.Expr]*node) *n
 	case *expr.Column:
 		return columns[e.Index()]
 	case *expr.Literal:
-		n.nullable = e.IsNull()
+		n.nullable, n.bounds, n.constant = e.IsNull(), e.Bounds(), true
 		key = literalKey([]byte("literal "+e.Type().String()+"\n"), e)
 	case *expr.Call:
 		key = []byte("call " + e.Type().String() + "\n" + strings.Join(e.Code().Steps, ";") + "\n")
@@ -77,6 +82,7 @@ func (g *graph) node(e expr.Expr, columns []*node, bound map[expr.Expr]*node) *n
 			n.scratch, n.builds, n.grows = max(n.scratch, a.scratch), n.builds || a.builds, n.grows || a.grows
 		}
 		n.args = g.guardArguments(e.Function().Name, n.args)
+		n.learn(e)
 		n.nullable = e.NullableWhen(func(i int) bool { return n.args[i].nullable })
 		if n.scratch = max(n.scratch, e.Code().Scratch); e.Type().ID != types.String || e.Code().Builds {
 			n.scratch = 0

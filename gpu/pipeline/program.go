@@ -153,12 +153,15 @@ func (p *program) value(n *node) string {
 		}
 		name = n.read(p)
 	case *expr.Call:
-		if e.Code().Builds {
+		switch {
+		case n.coded != nil && e.Type().IsFixedWidth():
+			name = p.perKey(n)
+		case e.Code().Builds:
 			if name = p.builtValue(builtKey{node: n}); e.Type().IsNested() {
 				name = p.line("fn::strict(fn::Opaque{}, " + name + ")")
 			}
-		} else {
-			name = p.call(e, n.args)
+		default:
+			name = p.call(n)
 		}
 	}
 	p.names[n] = name
@@ -223,8 +226,9 @@ func (p *program) address(prefix, pointer string, to cuda.Ptr) string {
 }
 
 // call prints each argument just before its first use, which keeps few values alive.
-func (p *program) call(c *expr.Call, args []*node) (last string) {
-	code := c.Code()
+func (p *program) call(n *node) (last string) {
+	c, _ := n.expr.(*expr.Call)
+	code, args := n.code, n.args
 	if code.Header != "" {
 		p.headers[code.Header] = true
 	}

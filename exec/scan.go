@@ -1,0 +1,53 @@
+package exec
+
+import (
+	"warpflight/exec/catalog"
+	"warpflight/gpu/column"
+	"warpflight/gpu/pipeline"
+	"warpflight/plan/ir"
+)
+
+// unpackRows bounds the memory that a scan takes for an operator that needs plain columns.
+const unpackRows = 1 << 24
+
+func storedChunks(rel *ir.Scan) []*catalog.Chunk {
+	stored, _ := rel.Table.(*storedTable)
+	return stored.Chunks()
+}
+
+// scan gives the rows of a stored table as plain columns.
+func (r *run) scan(rel *ir.Scan, out sink) error {
+	for _, source := range storedChunks(rel) {
+		err := catalog.Unpack(r.ctx, r.s, source.Select(rel.Columns), source.NumRows(), unpackRows, func(t *column.Table, n int) error {
+			r.stats.RowsRead += int64(n)
+			return out(chunk{t, n})
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// scanChain is the chain that reads a table's columns as they are stored.
+func scanChain(rel *ir.Scan) chain {
+	chunks := storedChunks(rel)
+	// The step only counts the rows, as a chunk has no place for packed columns.
+	counter := &step{label: rel.String(), produce: func(r *run, out sink) error {
+		for _, source := range chunks {
+			r.stats.RowsRead += int64(source.NumRows())
+			if err := out(chunk{rows: source.NumRows()}); err != nil {
+				return err
+			}
+		}
+		return nil
+	}}
+	return chain{scan: rel, inputs: []*step{counter}, flows: func(r *run, out flowSink) error {
+		next := 0
+		return r.each(counter, func(c chunk) error {
+			columns := chunks[next].Select(rel.Columns)
+			next++
+			return out(pipeline.FromPacked(columns, c.rows))
+		})
+	}}
+}
