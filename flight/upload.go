@@ -9,6 +9,7 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 	pb "github.com/apache/arrow/go/v17/arrow/flight"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 
 	"warpflight/cuda"
@@ -29,14 +30,14 @@ func (s *service) DoPut(stream pb.FlightService_DoPutServer) error {
 	if err != nil {
 		return err
 	}
-	r, batches, err := openUpload(stream)
+	r, in, err := openUpload(stream)
 	switch {
 	case err != nil:
 		return err
 	case r.isPlan:
 		return fmt.Errorf("%w: DoPut takes a path of one table name; DoExchange runs a plan on an upload", types.ErrInvalidArgument)
 	}
-	reader, err := arrowio.NewReader(batches)
+	reader, err := arrowio.NewReader(in.next)
 	if errors.Is(err, io.EOF) {
 		return fmt.Errorf("%w: the upload has no schema", types.ErrInvalidArgument)
 	}
@@ -47,7 +48,9 @@ func (s *service) DoPut(stream pb.FlightService_DoPutServer) error {
 		return adviseMode(err)
 	}
 	note(ctx, "table", r.table)
-	return s.withUpload(ctx, reader, func(device *cuda.Stream, table *catalog.Table) error {
+	packer := s.Tables.NewPacker(r.table)
+	defer packer.Release()
+	return s.withUpload(ctx, in, reader, packer, func(device *cuda.Stream, table *catalog.Table) error {
 		if err := s.Tables.Put(r.table, mode, table); err != nil {
 			return adviseMode(err)
 		}
@@ -65,21 +68,21 @@ func (s *service) DoPut(stream pb.FlightService_DoPutServer) error {
 // all, so a client may write everything before it reads.
 func (s *service) DoExchange(stream pb.FlightService_DoExchangeServer) error {
 	ctx := stream.Context()
-	r, batches, err := openUpload(stream)
+	r, in, err := openUpload(stream)
 	switch {
 	case err != nil:
 		return err
 	case !r.isPlan:
 		return fmt.Errorf("%w: DoExchange takes a Substrait plan as its command", types.ErrInvalidArgument)
 	}
-	reader, err := arrowio.NewReader(batches)
+	reader, err := arrowio.NewReader(in.next)
 	if errors.Is(err, io.EOF) {
 		return s.sendPlan(ctx, stream, r.plan, nil)
 	}
 	if err != nil {
 		return err
 	}
-	return s.withUpload(ctx, reader, func(_ *cuda.Stream, input *catalog.Table) error {
+	return s.withUpload(ctx, in, reader, nil, func(_ *cuda.Stream, input *catalog.Table) error {
 		return s.sendPlan(ctx, stream, r.plan, input)
 	})
 }
@@ -104,36 +107,47 @@ func adviseMode(err error) error {
 	return err
 }
 
-type receiver interface {
-	Recv() (*pb.FlightData, error)
+// incoming is the messages of an upload.
+type incoming struct {
+	stream grpc.ServerStream
+	bodies recycler
+	last   *inbound
+	taken  bool // whether next has returned last
 }
 
 // openUpload reads the descriptor, and returns it with the stream's messages.
-func openUpload(stream receiver) (request, func() (arrowio.Message, error), error) {
-	first, err := stream.Recv()
-	if err != nil && !errors.Is(err, io.EOF) {
+func openUpload(stream grpc.ServerStream) (request, *incoming, error) {
+	in := &incoming{stream: stream}
+	if err := in.receive(); err != nil && !errors.Is(err, io.EOF) {
 		return request{}, nil, err
 	}
-	r, err := parseDescriptor(first.GetFlightDescriptor())
-	return r, func() (arrowio.Message, error) {
-		data := first
-		first = nil
-		// A message without a header carries a descriptor or application metadata.
-		for len(data.GetDataHeader()) == 0 {
-			if len(data.GetDataBody()) > 0 {
-				return arrowio.Message{}, fmt.Errorf("%w: a message has a body and no header", types.ErrInvalidArgument)
-			}
-			var err error
-			if data, err = stream.Recv(); err != nil {
-				return arrowio.Message{}, err
-			}
-		}
-		return arrowio.Message{Header: data.GetDataHeader(), Body: data.GetDataBody()}, nil
-	}, err
+	r, err := parseDescriptor(in.last.data.GetFlightDescriptor())
+	return r, in, err
 }
 
-// withUpload reads all of an upload into a table and lends it to use.
-func (s *service) withUpload(ctx context.Context, reader *arrowio.Reader, use func(*cuda.Stream, *catalog.Table) error) (err error) {
+func (in *incoming) receive() error {
+	in.last, in.taken = &inbound{memory: &in.bodies}, false
+	return in.stream.RecvMsg(in.last)
+}
+
+func (in *incoming) next() (arrowio.Message, error) {
+	// A message without a header carries a descriptor or application metadata.
+	for in.taken || len(in.last.data.GetDataHeader()) == 0 {
+		if !in.taken && len(in.last.data.GetDataBody()) > 0 {
+			return arrowio.Message{}, fmt.Errorf("%w: a message has a body and no header", types.ErrInvalidArgument)
+		}
+		if err := in.receive(); err != nil {
+			return arrowio.Message{}, err
+		}
+	}
+	in.taken = true
+	return arrowio.Message{Header: in.last.data.GetDataHeader(), Body: in.last.data.GetDataBody()}, nil
+}
+
+// withUpload reads all of an upload into a table and lends it to use. packer may be nil.
+func (s *service) withUpload(
+	ctx context.Context, in *incoming, reader *arrowio.Reader, packer *catalog.Packer, use func(*cuda.Stream, *catalog.Table) error,
+) (err error) {
 	device, err := s.Device.NewStream()
 	if err != nil {
 		return err
@@ -144,7 +158,13 @@ func (s *service) withUpload(ctx context.Context, reader *arrowio.Reader, use fu
 		return err
 	}
 	defer builder.Release()
-	if err := reader.Each(func(batch arrow.Record) error { return builder.Append(ctx, batch) }); err != nil {
+	builder.Packer = packer
+	err = reader.Each(func(batch arrow.Record) error {
+		// A record's body is the last one read. Those of dictionaries are left to the collector.
+		defer in.last.body.Release()
+		return builder.Append(ctx, received{batch, in.last.body})
+	})
+	if err != nil {
 		return err
 	}
 	table, err := builder.Finish(ctx)
