@@ -136,8 +136,19 @@ func (g *Grouper) Add(ctx context.Context, f pipeline.Flow) error {
 // Result passes the groups to out, which borrows each piece, as Flow.Chunks does.
 // Nothing may be added afterwards.
 func (g *Grouper) Result(ctx context.Context, maxBytes int, out func(t *Table, n int) error) error {
+	return g.ResultWhere(ctx, nil, maxBytes, out)
+}
+
+// ResultWhere is Result for the groups on which having, unless it is nil, is true.
+// It is over the result's columns, but for the keys that are dictionaries.
+func (g *Grouper) ResultWhere(ctx context.Context, having expr.Expr, maxBytes int, out func(t *Table, n int) error) error {
 	if g.whole != nil {
-		return g.whole.result(ctx, maxBytes, out)
+		return g.whole.result(ctx, maxBytes, func(t *Table, n int) error {
+			if having == nil {
+				return out(t, n)
+			}
+			return pipeline.From(t, n).Filter(having).Chunks(ctx, g.s, maxBytes, out)
+		})
 	}
 	groups, err := g.sink.Result(ctx)
 	if err != nil {
@@ -153,7 +164,7 @@ func (g *Grouper) Result(ctx context.Context, maxBytes int, out func(t *Table, n
 			}
 		}
 	}
-	return groups.Chunks(ctx, g.s, maxBytes, func(t *Table, n int) error {
+	encode := func(t *Table, n int) error {
 		var held holder
 		defer held.release()
 		columns := slices.Clone(t.Columns())
@@ -169,7 +180,13 @@ func (g *Grouper) Result(ctx context.Context, maxBytes int, out func(t *Table, n
 			return err
 		}
 		return out(piece, n)
-	})
+	}
+	for _, f := range groups {
+		if err := f.Filter(having).Chunks(ctx, g.s, maxBytes, encode); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Release frees all that the Grouper holds. A nil one is ignored.

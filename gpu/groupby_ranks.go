@@ -88,7 +88,7 @@ func (g groupedRows) aggregate(columns []*Column, keys []expr.Expr, measures []*
 	if err != nil {
 		return nil, err
 	}
-	if t, _, err = groups.Materialize(g.ctx, g.s); err != nil {
+	if t, _, err = groups[0].Materialize(g.ctx, g.s); err != nil {
 		return nil, err
 	}
 	*g.held = append(*g.held, t)

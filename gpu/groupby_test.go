@@ -24,7 +24,7 @@ import (
 var groupTunings = map[string]pipeline.GroupThresholds{
 	"default":       pipeline.GroupTuning,
 	"shared memory": {Samples: 512, SharedBytes: 48 << 10, Probes: 512, Spread: 3},
-	"hashed":        {Samples: 128, Probes: 512},
+	"hashed":        {Samples: 128, Probes: 512, RunGroups: math.MaxInt},
 	"growing":       {Samples: 32, SharedBytes: 48 << 10, Probes: 1, Spread: 50},
 }
 
@@ -97,10 +97,18 @@ func (r rig) grouped(input []values, chunks int, keys []expr.Expr, measures []*e
 		}
 	}
 	err = g.Result(r.ctx(), 0, func(t *gpu.Table, _ int) error {
-		got = gputest.ReadTable(r.T, r.s, t)
+		got = withRows(got, gputest.ReadTable(r.T, r.s, t))
 		return nil
 	})
 	return got, err
+}
+
+// withRows appends a piece to a table, which is nil before the first.
+func withRows(table, piece []values) []values {
+	for i, v := range table {
+		piece[i].Rows = append(v.Rows, piece[i].Rows...)
+	}
+	return piece
 }
 
 // cleanupScope runs its cleanups at end, and not when the test does.
@@ -255,6 +263,102 @@ func TestGroupByClusteredKeys(t *testing.T) {
 			}
 			r.checkGroups(input, gputest.Pick(r.rng, 1, 3), []int{0}, of("sum", 1), of("sum", 2))
 		}
+	})
+}
+
+// Keys that ascend are grouped by runs, which go on across chunks, until a chunk breaks the order.
+func TestGroupByAscendingKeys(t *testing.T) {
+	defer func() { pipeline.GroupTuning = groupTunings["default"] }()
+	pipeline.GroupTuning = groupTunings["shared memory"]
+	r := newRig(t)
+	const n = 9000
+	specs := []measureSpec{of("sum", 1), of("sum", 2)}
+	for _, longest := range []int{1, 7, 200, 2 * n} {
+		for _, intruder := range []any{"none", nil, int64(math.MinInt64), int64(-3)} {
+			key, left := int64(-50), 0
+			input := []values{
+				generate(int64Type, n, func(int) any {
+					if left--; left < 0 {
+						key, left = key+1+r.rng.Int64N(30), r.rng.IntN(longest)
+					}
+					return key
+				}),
+				r.random("int64", n, func() any { return r.rng.Int64N(5) - 2 }),
+				generate(gputest.Type("decimal128(38,0)"), n, func(row int) any { return math.MaxInt64 - row }),
+			}
+			if intruder != "none" {
+				input[0].Rows[n/2+r.rng.IntN(n/2)] = intruder
+			}
+			r.checkGroups(input, gputest.Pick(r.rng, 1, 2, 7), []int{0}, specs...)
+		}
+	}
+}
+
+// A filter leaves some runs without a row, among them those at the edges of chunks.
+func TestGroupByFilteredRuns(t *testing.T) {
+	defer func() { pipeline.GroupTuning = groupTunings["default"] }()
+	pipeline.GroupTuning = groupTunings["shared memory"]
+	r := newRig(t).clean()
+	const n, chunkRows = 2000, 101
+	for _, dropped := range []func(row int) bool{func(int) bool { return r.rng.IntN(2) == 0 }, func(row int) bool { return row > 150 && row < 1900 }} {
+		input := []values{
+			generate(int64Type, n, func(row int) any { return row / 3 }), generate(int64Type, n, func(int) any { return r.rng.IntN(100) }),
+			generate(gputest.Type("bool"), n, func(row int) any { return !dropped(row) }),
+		}
+		var chunks []*gpu.Table
+		for rows := range slices.Chunk(span(n), chunkRows) {
+			chunks = append(chunks, r.tableOf(input[0].Take(rows), input[1].Take(rows), input[2].Take(rows)))
+		}
+		specs, columns := []measureSpec{of("max", 1)}, references(input, span(3))
+		group := func(s *gpu.Stream, chunks []*gpu.Table, out func(*gpu.Table, int) error) error {
+			g, err := gpu.NewGrouper(s, columns[:1], r.bind(input, specs))
+			require.NoError(t, err)
+			defer g.Release()
+			for _, chunk := range chunks {
+				if err := g.Add(r.ctx(), pipeline.From(chunk, chunk.NumRows()).Filter(columns[2])); err != nil {
+					return err
+				}
+			}
+			return g.Result(r.ctx(), 0, out)
+		}
+		var got []values
+		err := group(r.s, chunks, func(piece *gpu.Table, _ int) error {
+			got = withRows(got, gputest.ReadTable(t, r.s, piece))
+			return nil
+		})
+		kept := slices.DeleteFunc(span(n), func(row int) bool { return input[2].Rows[row] == false })
+		r.requireGroups([]values{input[0].Take(kept), input[1].Take(kept)}, []int{0}, specs, got, err)
+		cudatest.FailEachAllocation(t, r.s, func(s *gpu.Stream) error {
+			return group(s, []*gpu.Table{chunks[0], chunks[1], chunks[0]}, func(*gpu.Table, int) error { return nil })
+		})
+	}
+}
+
+// Sums of small values take one word within a chunk, and still carry between chunks.
+func TestGroupByBoundedSums(t *testing.T) {
+	const n, most = 3000, math.MaxInt64 >> 26
+	eachGroupTuning(t, func(r rig) {
+		r = r.clean()
+		input := []values{
+			generate(int64Type, n, func(int) any { return r.rng.IntN(5) }),
+			generate(int64Type, n, func(int) any { return gputest.Pick[int64](r.rng, most, most, -most, 1) }),
+		}
+		// The first row brings its group to the edge of a word.
+		input[1].Rows[0] = int64(math.MaxInt64)
+		specs := []measureSpec{of("avg", 1)}
+		g, err := gpu.NewGrouper(r.s, references(input, []int{0}), r.bind(input, specs))
+		require.NoError(r, err)
+		defer g.Release()
+		for _, rows := range [][]int{{0}, span(n)[1:]} {
+			chunk := r.tableOf(input[0].Take(rows), input[1].Take(rows))
+			amounts := pipeline.Plain(chunk.Column(1))
+			amounts.Bounds = expr.Bounds{Low: -most, High: most, Known: len(rows) > 1}
+			require.NoError(r, g.Add(r.ctx(), pipeline.FromPacked([]pipeline.Packed{pipeline.Plain(chunk.Column(0)), amounts}, len(rows))))
+		}
+		require.NoError(r, g.Result(r.ctx(), 0, func(groups *gpu.Table, _ int) error {
+			r.requireGroups(input, []int{0}, specs, gputest.ReadTable(r.T, r.s, groups), nil)
+			return nil
+		}))
 	})
 }
 

@@ -161,15 +161,18 @@ func (a *Aggregator) Add(ctx context.Context, f Flow) error {
 
 // Result returns the keys, with dictionaries as their values, and then the measures
 // of each group, in no set order. A measure that overflows fails where it is used.
-// The flow is good until Release, and no more may be added.
-func (a *Aggregator) Result(ctx context.Context) (Flow, error) {
+// They come as at least one flow, and as just one if only one was added. The flows
+// are good until Release, and no more may be added.
+func (a *Aggregator) Result(ctx context.Context) ([]Flow, error) {
 	for _, fd := range a.feeds[1:] {
-		var rows Flow
+		var flows []Flow
 		if a.err == nil {
-			rows, a.err = fd.set.Result(ctx)
+			flows, a.err = fd.set.Result(ctx)
 		}
-		if a.err == nil {
-			a.err = fd.add(ctx, rows)
+		for _, rows := range flows {
+			if a.err == nil {
+				a.err = fd.add(ctx, rows)
+			}
 		}
 		fd.set.Release()
 	}
@@ -177,10 +180,14 @@ func (a *Aggregator) Result(ctx context.Context) (Flow, error) {
 		a.err = a.table.reserve(1)
 	}
 	if a.err != nil {
-		return Flow{}, a.err
+		return nil, a.err
 	}
 	a.err = fmt.Errorf("aggregate: %w: its result has been taken", types.ErrInvalidArgument)
-	return a.groups(), nil
+	var flows []Flow
+	for _, part := range a.table.parts() {
+		flows = append(flows, a.groups(part))
+	}
+	return flows, nil
 }
 
 // Release frees the groups. A nil Aggregator is ignored.

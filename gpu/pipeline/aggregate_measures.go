@@ -2,7 +2,9 @@ package pipeline
 
 import (
 	"fmt"
+	"math"
 	"slices"
+	"strings"
 
 	"warpflight/gpu/expr"
 	"warpflight/gpu/types"
@@ -20,6 +22,18 @@ type cell struct {
 // nullCountCell counts the rows without a value. Counting those costs nothing in
 // a chunk that has none, and lets all measures share one count of rows.
 const nullCountCell = "NullCountCell"
+
+// in returns the class and the words that a kernel keeps for the cell, given its feed's operands in a flow of n rows.
+func (c *cell) in(operands []*node, n int) (class string, words int) {
+	// Flows of up to a stored chunk's rows share a kernel.
+	limit := math.MaxInt64 / int64(max(n, 1<<26))
+	if strings.HasPrefix(c.class, "SumCell") {
+		if b := operands[c.operands[0]].bounds; b.Known && -limit <= b.Low && b.High <= limit {
+			return "Small" + c.class, 1
+		}
+	}
+	return c.class, c.words
+}
 
 // cell returns the feed's cell of a class over the operands, which equal measures share.
 func (f *feed) cell(class string, words int, operands ...expr.Expr) *cell {

@@ -3,6 +3,8 @@ package pipeline
 import (
 	"fmt"
 
+	"warpflight/gpu/internal/kernels"
+	"warpflight/gpu/internal/rows"
 	"warpflight/gpu/types"
 )
 
@@ -47,17 +49,29 @@ func (src groupSource) print(p *program) {
 	p.endDropping()
 }
 
-// groups returns the flow of the table's groups.
-func (a *Aggregator) groups() Flow {
-	src := groupSource{table: &a.table, side: new(side), member: new(node)}
+// sift is the stage when it is the only one. It needs no wait, as the groups have been counted.
+func (src groupSource) sift(k *sifted) (err error) {
+	const slotsPerLane = 8
+	if k.count = src.table.groups; k.count == k.flow.n {
+		return nil
+	}
+	if k.selection, err = rows.Where(k.stream, kernels.New("OccupiedSlot").With(src.table.term()), slotsPerLane, k.flow.n); err == nil {
+		k.source, k.held = k.selection.Source(), append(k.held, k.selection)
+	}
+	return err
+}
+
+// groups returns the flow of the groups in a part of the table.
+func (a *Aggregator) groups(part *runTable) Flow {
+	src := groupSource{table: &part.groupTable, side: new(side), member: new(node)}
 	f := Flow{n: 1, paths: map[*side]path{src.side: nil}, graph: newGraph()}
 	results := make([]result, len(a.keys.fields))
 	for i := range results {
 		results[i] = a.keys.unpack(i)
 	}
 	if len(results) > 0 {
-		if f.n = 0; a.table.groups > 0 {
-			f.n = a.table.slots()
+		if f.n = 0; part.groups > 0 {
+			f.n = part.used
 			f = f.then(src)
 		}
 	}

@@ -23,10 +23,12 @@ type GroupThresholds struct {
 	Probes int
 	// Spread is how many values a key's range may have for each group, if each is to have a slot of its own.
 	Spread int
+	// RunGroups is the fewest groups in the first flow for which a lone key is checked for order.
+	RunGroups int
 }
 
 // GroupTuning holds the thresholds in force. Only tests change it, while nothing runs.
-var GroupTuning = GroupThresholds{SmallRows: 1 << 15, Samples: 1 << 16, SharedBytes: 100 << 10, Probes: 512, Spread: 3}
+var GroupTuning = GroupThresholds{SmallRows: 1 << 15, Samples: 1 << 16, SharedBytes: 100 << 10, Probes: 512, Spread: 3, RunGroups: 1 << 20}
 
 const (
 	asideSlots = 2
@@ -46,6 +48,7 @@ type groupTable struct {
 	tableShape
 	memory *cuda.Buffer
 	copies []*cuda.Buffer // What words of the table point to.
+	runs   []*runTable    // In place of memory, while the keys have come in order.
 
 	groups int
 	// The bounds of the keys of one word that have been seen, if any has.
@@ -66,11 +69,36 @@ func (t *groupTable) term() kernels.Term {
 }
 
 func (t *groupTable) release() {
-	t.memory.Release()
+	t.forget()
 	for _, b := range t.copies {
 		b.Release()
 	}
-	t.memory, t.copies = nil, nil
+	t.copies = nil
+}
+
+// forget drops the groups.
+func (t *groupTable) forget() {
+	t.freeSlots()
+	t.tableShape, t.groups, t.highest, t.notLowest = tableShape{}, 0, 0, 0
+}
+
+func (t *groupTable) freeSlots() {
+	for _, part := range t.parts() {
+		part.memory.Release()
+	}
+	t.memory, t.runs = nil, nil
+}
+
+// parts returns the tables that have the slots.
+func (t *groupTable) parts() []*runTable {
+	if len(t.runs) > 0 {
+		return t.runs
+	}
+	return []*runTable{{groupTable: *t, used: t.slots()}}
+}
+
+func (t *groupTable) overflow() error {
+	return fmt.Errorf("aggregate: %w: more than %d groups", types.ErrOverflow, t.groups)
 }
 
 // note takes in what a launch has done.
@@ -130,7 +158,7 @@ func (t *groupTable) reserve(groups int) error {
 // grow makes room after a launch that left some rows.
 func (t *groupTable) grow(done tally) error {
 	if t.capacity == maxSlots {
-		return fmt.Errorf("aggregate: %w: more than %d groups", types.ErrOverflow, t.groups)
+		return t.overflow()
 	}
 	// Early rows make groups faster than later ones, so the rate is trusted only so far.
 	rate := float64(done.made+1) / float64(done.taken-done.left+1)
@@ -141,19 +169,22 @@ func (t *groupTable) grow(done tally) error {
 // reshape moves the groups to a new table.
 func (t *groupTable) reshape(shape tableShape) error {
 	next := *t
-	next.tableShape = shape
+	next.tableShape, next.runs = shape, nil
 	var err error
 	if next.memory, err = rows.Filled(t.stream, int64(next.slots())*int64(t.hotWords+t.coldWords)*wordBytes, 0); err != nil {
 		return err
 	}
-	if t.groups > 0 {
-		err = kernels.Launch(t.stream, kernels.New("MoveGroups", t.keys.class()).With(t.term(), next.term()), kernels.PerThread(t.slots()))
+	for _, part := range t.parts() {
+		if part.groups == 0 {
+			continue
+		}
+		move := kernels.New("MoveGroups", t.keys.class()).With(part.term(), next.term())
+		if err := kernels.Launch(t.stream, move, kernels.PerThread(part.slots())); err != nil {
+			next.memory.Release()
+			return err
+		}
 	}
-	if err != nil {
-		next.memory.Release()
-		return err
-	}
-	t.memory.Release()
+	t.freeSlots()
 	*t = next
 	return nil
 }

@@ -26,7 +26,10 @@ const (
 type updater struct {
 	*program
 	table *groupTable
+	flow  Flow
 	n     int
+	// mayRun says that the flow's rows may be added by runs, if their keys ascend.
+	mayRun bool
 
 	job        kernels.Term
 	at         int // The job's words from here are the GroupLaunch and then the source.
@@ -42,26 +45,32 @@ type tally struct {
 	loans              int
 }
 
-const tallyWords = 6
+const tallyWords, selectedRowsWords = 6, 6
 
 // update runs one kernel's worth of cells over a flow of the keys and operands.
 // Unless it is the first for that flow, the groups are there already.
 func (f *feed) update(ctx context.Context, flow Flow, cells []*cell, first bool) error {
-	u := updater{program: flow.program(f.to.stream), table: &f.to.table, n: flow.n}
+	t := &f.to.table
+	u := updater{program: flow.program(f.to.stream), table: t, flow: flow, n: flow.n}
 	defer u.release()
 	err := u.print(f, flow.columns, cells)
-	switch t := u.table; {
-	case err != nil || !first:
+	u.mayRun = t.keys.lone && len(f.to.feeds) == 1 && len(f.cells) <= cellsPerKernel && u.records == 0
+	added := false
+	if err == nil && len(t.runs) > 0 {
+		added, err = u.continueRuns()
+	}
+	switch {
+	case err != nil || added || !first:
 	case t.keys.words == 0:
 		err = t.reserve(1)
 	case u.n > GroupTuning.SmallRows:
-		err = u.sample()
+		added, err = u.prepare()
 	case t.memory == nil:
 		err = t.reserve(u.n)
 	default:
 		err = t.reserve(t.groups)
 	}
-	if err != nil {
+	if err != nil || added {
 		return err
 	}
 	return u.addAll(ctx)
@@ -72,7 +81,7 @@ func (u *updater) print(f *feed, columns []*node, cells []*cell) (err error) {
 	p.headers["group_sink.cuh"], p.mostRows = true, min(p.mostRows, 4)
 	if keys.words > 0 {
 		keys.pack(p, columns)
-		p.steps += 12
+		p.steps += 4 * min(keys.words, 3)
 	}
 	operands := map[int]string{}
 	placed := make([]string, len(cells))
@@ -89,13 +98,16 @@ func (u *updater) print(f *feed, columns []*node, cells []*cell) (err error) {
 			args = append(args, "live[j]", fmt.Sprintf("sink.launch.record(%d, rows[j])", u.records))
 			u.records++
 		}
-		fmt.Fprintf(&p.body, "      %s::put(%s);\n", c.class, strings.Join(args, ", "))
-		placed[i] = fmt.Sprintf("PlacedCell<%s, %d, %d, %d>", c.class, u.stateWords, c.first, c.rest)
-		u.stateWords += c.words
-		p.steps += 4
+		class, words := c.in(columns[len(f.keys):], u.n)
+		fmt.Fprintf(&p.body, "      %s::put(%s);\n", class, strings.Join(args, ", "))
+		placed[i] = fmt.Sprintf("PlacedCell<%s, %d, %d, %d>", class, u.stateWords, c.first, c.rest)
+		u.stateWords += words
+		if p.steps++; class == c.class && len(c.operands) > 0 {
+			p.steps += 3
+		}
 	}
 	// Small kernels are held to the registers that let two blocks share a multiprocessor.
-	if p.steps <= 32 {
+	if p.steps <= 32 && p.laneRows()*(keys.words+u.stateWords) <= 16 {
 		u.minBlocks = 2
 	}
 
@@ -145,26 +157,43 @@ func (u *updater) source(runs int) rows.Source {
 	return rows.Mapped(u.stream, kernels.New("SpacedRow").With(u.n/runs-run), runs*run, false)
 }
 
-// sample makes the groups of some of the rows, and fits the table to what they suggest about all.
-func (u *updater) sample() error {
+// prepare fits the table to what a sample suggests about all rows, unless it adds them by runs.
+func (u *updater) prepare() (added bool, err error) {
+	t := u.table
+	empty := t.groups == 0
+	expected, enlarged, err := u.sample()
+	if err == nil && u.mayRun && empty && expected >= GroupTuning.RunGroups {
+		added, err = u.addRuns(runsPerGroup * expected)
+	}
+	switch shape := t.shapeFor(expected); {
+	case err != nil || added:
+	case !enlarged:
+		err = t.reserve(expected)
+	case shape != t.tableShape:
+		err = t.reshape(shape)
+	}
+	return added, err
+}
+
+// sample makes the groups of some of the rows. It returns how many all rows will
+// leave, and whether it has enlarged the table to find that out.
+func (u *updater) sample() (expected int, enlarged bool, err error) {
 	t := u.table
 	runs := max(min(GroupTuning.Samples, u.n/4)/sampleRun, 1)
 	before, scale := t.groups, float64(u.n)/float64(runs*sampleRun)
 	var done tally
-	var err error
 	if t.memory != nil {
 		if done, err = u.run(groupLaunch{sampleRuns: runs, probes: GroupTuning.Probes}); err != nil {
-			return err
+			return 0, false, err
 		}
 	}
 	// A small table is cheap to move, and without room in it the sample cannot tell few new keys from many.
-	enlarged := t.memory == nil || done.left > 0 && before <= 4*GroupTuning.Samples
-	if enlarged {
+	if enlarged = t.memory == nil || done.left > 0 && before <= 4*GroupTuning.Samples; enlarged {
 		if err := t.reshape(hashed(t.groups + runs*sampleRun)); err != nil {
-			return err
+			return 0, false, err
 		}
 		if done, err = u.run(groupLaunch{sampleRuns: runs, probes: GroupTuning.Probes}); err != nil {
-			return err
+			return 0, false, err
 		}
 	}
 	fresh, taken := float64(t.groups-before+done.left), float64(done.taken)
@@ -175,12 +204,7 @@ func (u *updater) sample() error {
 	} else if before <= GroupTuning.Samples {
 		more = likelyGroups(fresh, taken, taken*scale)
 	}
-	if expected := max(before+more, t.groups); !enlarged {
-		return t.reserve(expected)
-	} else if shape := t.shapeFor(expected); shape != t.tableShape {
-		return t.reshape(shape)
-	}
-	return nil
+	return max(before+more, t.groups), enlarged, nil
 }
 
 // addAll adds every row, and grows the table for those that find no room.
@@ -238,13 +262,17 @@ type groupLaunch struct {
 	sampleRuns, probes                  int
 	only, left, loans, records          *cuda.Buffer
 	frontGroups, copyShift, sharedBytes int
+	heads                               *rows.Selection
 	reply                               cuda.Ptr
 }
 
 func (l groupLaunch) term(u *updater) kernels.Term {
-	counters := u.stream.Counters()
+	counters, heads := u.stream.Counters(), kernels.Term{Words: make([]uint64, selectedRowsWords)}
+	if l.heads != nil {
+		heads = l.heads.Source().Term
+	}
 	return kernels.New("GroupLaunch").With(u.table.term(), l.loans, counters+tallyWords*wordBytes, l.records, l.records.Len(),
-		u.n, l.sampleRuns > 0, l.probes, l.only, l.left, l.frontGroups, l.copyShift, counters, l.reply)
+		u.n, l.sampleRuns > 0, l.probes, l.only, l.left, l.frontGroups, l.copyShift, heads, counters, l.reply)
 }
 
 // run launches the kernel once. On return the table points to nothing of the flow's.

@@ -56,6 +56,9 @@ func (f Flow) sift(ctx context.Context, s *cuda.Stream, used ...*node) (*sifted,
 }
 
 func (k *sifted) run(f Flow, used []*node) error {
+	if groups, ok := f.stages[0].(groupSource); ok && len(f.stages) == 1 {
+		return groups.sift(k)
+	}
 	p := f.program(k.stream)
 	defer p.release()
 	var stores strings.Builder

@@ -40,7 +40,7 @@ struct GroupLoans {
 };
 
 struct OwnSpot {
-  static constexpr bool IN_REGISTERS = true;
+  static constexpr bool IN_REGISTERS = true, IN_TABLE = false;
   u64* w;
   WF_FN i64 add(int k, u64 v) const {
     const i64 carry = signed_carry(w[k], v);
@@ -61,7 +61,7 @@ struct OwnSpot {
 // Each word has a plane of its own. Shared memory adds only 32 bits at a time, so sums and counts keep their halves
 // apart, and lanes with adjacent places use different banks.
 struct SharedSpot {
-  static constexpr bool IN_REGISTERS = false;
+  static constexpr bool IN_REGISTERS = false, IN_TABLE = false;
   u64* planes;
   u32 places, place;
   WF_FN u64* word(int k) const { return planes + k * places + place; }
@@ -89,7 +89,7 @@ struct SharedSpot {
 
 // Most rows change only a cell's first word, so the table keeps the rest elsewhere.
 struct TableSpot {
-  static constexpr bool IN_REGISTERS = false;
+  static constexpr bool IN_REGISTERS = false, IN_TABLE = true;
   u64 *first, *rest;
   const GroupLoans* loans;
   WF_FN u64* word(int k) const { return k == 0 ? first : rest + (k - 1); }
@@ -108,6 +108,13 @@ struct TableSpot {
 
   // Once the table is finished.
   WF_FN u64 operator[](int k) const { return load(word(k)); }
+};
+
+// A TableSpot whose first word has been added to already, and was old before.
+struct BegunSpot : TableSpot {
+  u64 old;
+  WF_FN i64 add(int k, u64 v) const { return k == 0 ? signed_carry(old, v) : TableSpot::add(k, v); }
+  WF_FN void count(int, u64) const {}
 };
 
 template <int N, bool Halves = false>
@@ -159,6 +166,24 @@ struct SumCell : CellShape<N, true> {
   template <class Spot>
   WF_COLD static void merge_rarely(Spot to, u64 carry, u64 second, u64 top) {
     merge_rest(to, carry, second, top);
+  }
+};
+
+// A SumCell<N> in a launch whose values are so small that their total fits one word.
+template <int N>
+struct SmallSumCell : CellShape<1, true> {
+  template <class T>
+  WF_FN static void put(u64* w, fn::Value<T> v) {
+    w[0] = v.valid ? u64(v.value) : 0;
+  }
+  template <class Spot>
+  WF_FN static void merge(Spot to, const u64* w) {
+    if constexpr (Spot::IN_TABLE) {
+      const u64 words[N] = {w[0]};
+      SumCell<N>::merge(to, words);
+    } else {
+      to.add(0, w[0]);
+    }
   }
 };
 
@@ -354,6 +379,20 @@ struct GroupState {
     (Cell::merge(table.spot(slot, Cell::FIRST, Cell::REST, &loans), w + Cell::AT), ...);
   }
 
+  // If the first cell is a sum or a count, add_to has two steps, so that the atomics of several rows can overlap.
+  static constexpr bool BEGINS = (false || ... || (Cell::AT == 0 && Cell::HALVES && Cell::FIRST >= 0));
+
+  // Returns what the first word was, or 0 if there is no such cell.
+  template <class Table>
+  WF_FN u64 begin_adding(const Table& table, u32 slot) const {
+    if constexpr (BEGINS) return atomic_add(table.words(slot) + (0 + ... + (Cell::AT == 0 ? Cell::FIRST : 0)), w[0]);
+    return 0;
+  }
+  template <class Table>
+  WF_FN void end_adding(const Table& table, u32 slot, const GroupLoans& loans, u64 old) const {
+    (end_cell<Cell>(table.spot(slot, Cell::FIRST, Cell::REST, &loans), old), ...);
+  }
+
   WF_FN static GroupState read(SharedSpot from) {
     GroupState state{};
     (state.read_cell<Cell>(from), ...);
@@ -392,6 +431,15 @@ struct GroupState {
  private:
   WF_FN static SharedSpot from_word(SharedSpot spot, int k) {
     return {spot.planes + k * spot.places, spot.places, spot.place};
+  }
+
+  template <class C>
+  WF_FN void end_cell(TableSpot to, u64 old) const {
+    if constexpr (BEGINS && C::AT == 0) {
+      C::merge(BegunSpot{to, old}, w);
+    } else {
+      C::merge(to, w + C::AT);
+    }
   }
 
   template <class C>

@@ -2,8 +2,8 @@
 //
 // Each thread makes one, passes it every batch with add, and then calls finish with the whole grid.
 #pragma once
+#include "group_runs.cuh"
 #include "group_table.cuh"
-#include "tiles.cuh"
 
 namespace wf {
 
@@ -35,6 +35,7 @@ struct GroupLaunch {
   u32* left;        // A bitmap, zeroed, of the rows for which the table had no room.
   // The groups that a block accumulates in shared memory, each in 2^copy_shift places; 0 for none.
   u64 front_groups, copy_shift;
+  SelectedRows heads;  // If it has a bitmap, each run of equal keys has the slot of its number.
   u64* counters;
   u64* reply;
 
@@ -111,6 +112,7 @@ struct GroupFront {
 
   // Returns the key's group, or ABSENT.
   WF_FN u32 find(const K& key) const {
+    if (launch.table.is_direct(key)) return groups()[launch.table.home(key)];
     if (key.aside) return ABSENT;
     u32 slot = launch.table.home(key);
     WF_NO_UNROLL
@@ -155,65 +157,134 @@ struct GroupSink {
   }
   WF_FN GroupFront<K, State> front() const { return {launch}; }
 
-  // The whole warp calls it.
+  // The whole warp calls it. Each step takes all of a lane's rows, so that their accesses overlap.
   template <int N>
-  WF_FN void add(const RowBatch<N>& batch, const bool (&live)[N], const K (&keys)[N], const State (&states)[N]) {
+  WF_FN void add(const RowBatch<N>& batch, const bool (&live)[N], const K (&keys)[N], State (&states)[N]) {
+    u32 targets[N], peers[N];
+    bool missed[N];
     WF_UNROLL
-    for (int j = 0; j < N; j++) add_row(batch.position(j), live[j], keys[j], states[j]);
-  }
-
-  WF_FN void add_row(Row position, bool live, const K& key, State state) {
-    const u32 group = live && launch.front_groups != 0 ? front().find(key) : ABSENT;
-    const bool missed = live && group == ABSENT, uses_table = ballot(missed) != 0;
-    u32 target = group == ABSENT ? NONE : IN_FRONT | group;
-    if (uses_table) {
-      const u32 slot = find_slot(position, missed, key);
-      if (missed) target = slot;
+    for (int j = 0; j < N; j++) {
+      const u32 group = live[j] && launch.front_groups != 0 ? front().find(keys[j]) : ABSENT;
+      targets[j] = group == ABSENT ? NONE : IN_FRONT | group;
+      missed[j] = live[j] && group == ABSENT;
     }
-
-    // Neighbours in one group are the sign of clustered or common keys, whose rows would queue on one address.
-    // Shared memory bears a few of them, and any number if it has enough copies.
-    bool leads = target != NONE;
-    if (WARP > 1 && (uses_table || launch.copy_shift < 3)) {
-      const bool repeats = (shuffle_up(target, 1) == target) & (lane() > 0) & leads;
-      if (launch.is_sample || popcount(ballot(repeats)) >= (uses_table ? 1 : 4)) {
-        const u32 alike = match_any(target), peers = leads ? alike : 1u << lane();
-        state.add_peers(peers);
-        leads = leads && count_trailing_zeros(peers) == lane();
-      }
+    const bool uses_table = fn::warp_has(missed);
+    bool combines = true;
+    if (by_runs()) {
+      number_runs(launch.heads, batch, live, targets, peers);
+    } else {
+      if (uses_table) find_slots(batch, missed, keys, targets);
+      combines = launch.is_sample || is_crowded(targets, uses_table);
+      if (combines) find_peers(targets, peers);
     }
+    if (combines) combine(peers, targets, states);
     if (launch.is_sample) {
-      taken += live && (target == NONE || (leads && target != last_target));
-      if (WARP == 1) last_target = target;
+      WF_UNROLL
+      for (int j = 0; j < N; j++) {
+        taken += targets[j] != NONE && targets[j] != last_target;
+        if (WARP == 1) last_target = targets[j];
+      }
       return;
     }
-    taken += missed;
-    if (leads && group != ABSENT) {
-      front().add(group, state);
-    } else if (leads) {
-      state.add_to(launch.table, target, launch.loans);
+    WF_UNROLL
+    for (int j = 0; j < N; j++) {
+      if (targets[j] != NONE && !missed[j]) front().add(targets[j] - IN_FRONT, states[j]);
+    }
+    if (uses_table) add_to_table(keys, targets, states);
+  }
+
+  WF_FN bool by_runs() const { return K::WORDS == 1 && launch.heads.bitmap; }
+
+  // A key with a slot of its own is not looked up: a row that finds the slot's first cell zero writes it.
+  WF_FN bool is_unchecked(const K& key) const {
+    return by_runs() || (State::BEGINS && !launch.is_sample && launch.table.is_direct(key));
+  }
+
+  // The whole warp calls it. A missed row that gets NONE is left for a larger table.
+  template <int N>
+  WF_FN void find_slots(const RowBatch<N>& batch, const bool (&missed)[N], const K (&keys)[N], u32 (&targets)[N]) {
+    bool pending[N];
+    WF_UNROLL
+    for (int j = 0; j < N; j++) {
+      pending[j] = missed[j] && !is_unchecked(keys[j]);
+      if (missed[j] && !pending[j]) targets[j] = launch.table.home(keys[j]);
+      taken += missed[j] && !launch.is_sample;
+    }
+    if (!fn::warp_has(pending)) return;
+    launch.table.insert(keys, pending, targets, full ? 0 : u32(launch.max_probes), [&](int j, int i, u64* word) {
+      if (keys[j].is_address(i)) launch.loans.note(word, LENT_KEY);
+      if (i == K::WORDS - 1) note_new(keys[j], made);
+    });
+    if (!fn::warp_has(pending)) return;
+    full = true;
+    WF_UNROLL
+    for (int j = 0; j < N; j++) {
+      if (pending[j]) {
+        targets[j] = NONE;
+        taken += u32(launch.is_sample);
+        note_new(keys[j], left);
+      }
+      const u32 failed = ballot(pending[j]), position = batch.position(j);
+      if (failed != 0 && lane() == 0 && !launch.is_sample)
+        atomic_or(launch.left + position / 32, failed << position % 32);
     }
   }
 
-  // The whole warp calls it. A live row that gets NONE is left for a larger table.
-  WF_FN u32 find_slot(Row position, bool live, const K& key) {
-    bool is_new = false;
-    const u32 slot = !live || full ? NONE : launch.table.insert(key, u32(launch.max_probes), [&](int i, u64* word) {
-      if (key.is_address(i)) launch.loans.note(word, LENT_KEY);
-      is_new = i == K::WORDS - 1;
-    });
-    const bool fails = live && slot == NONE;
-    made += is_new;
-    left += fails;
-    if (K::WORDS == 1 && (is_new || fails) && !key.aside && key.w[0] != K::LONE_NULL) {
-      highest = greater(highest, key.w[0]);
-      not_lowest = greater(not_lowest, ~key.w[0]);
+  WF_FN void note_new(const K& key, u32& count) {
+    count++;
+    if (K::WORDS > 1 || key.aside || key.w[0] == K::LONE_NULL) return;
+    highest = greater(highest, key.w[0]);
+    not_lowest = greater(not_lowest, ~key.w[0]);
+  }
+
+  // Neighbours in one group are the sign of clustered or common keys, whose rows would queue on one address.
+  // Shared memory bears a few of them, and any number if it has enough copies. The whole warp calls it.
+  template <int N>
+  WF_FN bool is_crowded(const u32 (&targets)[N], bool uses_table) const {
+    const auto repeats = [](u32 target) { return (shuffle_up(target, 1) == target) & (lane() > 0) & (target != NONE); };
+    if (WARP == 1) return false;
+    if (!uses_table) return launch.copy_shift < 3 && popcount(ballot(repeats(targets[0]))) >= 4;
+    bool any = false;
+    WF_UNROLL
+    for (int j = 0; j < N; j++) any |= repeats(targets[j]);
+    return ballot(any) != 0;
+  }
+
+  // The whole warp calls it.
+  template <int N>
+  WF_FN static void find_peers(const u32 (&targets)[N], u32 (&peers)[N]) {
+    WF_UNROLL
+    for (int j = 0; j < N; j++) {
+      const u32 alike = match_any(targets[j]);
+      peers[j] = targets[j] != NONE ? alike : 1u << lane();
     }
-    if (const u32 failed = ballot(fails)) {
-      full = true;
-      if (lane() == 0 && !launch.is_sample) atomic_or(launch.left + position / 32, failed << position % 32);
+  }
+
+  // The first of some peers gets their total, and the others lose their target. The whole warp calls it.
+  template <int N>
+  WF_FN static void combine(const u32 (&peers)[N], u32 (&targets)[N], State (&states)[N]) {
+    WF_UNROLL
+    for (int j = 0; j < N; j++) {
+      states[j].add_peers(peers[j]);
+      if (count_trailing_zeros(peers[j]) != lane()) targets[j] = NONE;
     }
-    return slot;
+  }
+
+  template <int N>
+  WF_FN void add_to_table(const K (&keys)[N], const u32 (&targets)[N], const State (&states)[N]) {
+    u64 old[N], old_keys[N];
+    WF_UNROLL
+    for (int j = 0; j < N; j++) old[j] = targets[j] < IN_FRONT ? states[j].begin_adding(launch.table, targets[j]) : 1;
+    WF_UNROLL
+    for (int j = 0; j < N; j++) {
+      const bool first = old[j] == 0 && is_unchecked(keys[j]);
+      old_keys[j] = first ? atomic_exchange(launch.table.words(targets[j]), keys[j].w[0]) : 1;
+    }
+    WF_UNROLL
+    for (int j = 0; j < N; j++) {
+      if (targets[j] < IN_FRONT) states[j].end_adding(launch.table, targets[j], launch.loans, old[j]);
+      if (old_keys[j] == 0) note_new(keys[j], made);
+    }
   }
 
   WF_FN void finish() const {

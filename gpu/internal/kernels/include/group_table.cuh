@@ -1,5 +1,6 @@
 // The hash table of an aggregation. It outlives the chunks that fill it, so a slot holds its key by value.
 #pragma once
+#include "fn_stages.cuh"
 #include "group_cells.cuh"
 
 namespace wf {
@@ -42,6 +43,13 @@ struct GroupKey {
     const u64 word = u64(bits_of(v.value)) ^ TOP;
     aside = v.valid && word <= LONE_NULL ? u32(word) + 1 : 0;
     w[0] = !v.valid ? LONE_NULL : aside ? TOP : word;
+  }
+  // The word of a lone key, or 0 if it is null or set aside.
+  template <class T>
+  WF_FN static u64 ordinary_word(fn::Value<T> v) {
+    GroupKey key;
+    key.put_lone(v);
+    return v.valid && !key.aside ? key.w[0] : 0;
   }
   template <class T>
   WF_FN fn::Value<T> lone() const {
@@ -128,7 +136,7 @@ struct GroupTable {
 
   WF_FN u64* words(u32 slot) const { return hot + u64(slot) * u32(hot_words); }
   WF_FN bool occupied(u32 slot) const { return load(words(slot)) != 0; }
-  WF_FN u32 next(u32 slot) const { return slot + 1 == u32(capacity) ? 0 : slot + 1; }
+  WF_FN u32 next(u32 slot) const { return slot + 1 == u32(capacity) ? u32(span) : slot + 1; }
 
   // first is a hot word or the complement of a cold one, and rest is a cold one.
   WF_FN TableSpot spot(u32 slot, int first, int rest, const GroupLoans* loans = nullptr) const {
@@ -137,10 +145,21 @@ struct GroupTable {
   }
 
   template <class K>
+  WF_FN bool is_direct(const K& key) const {
+    return K::WORDS == 1 && !key.aside && key.w[0] - base < span;
+  }
+
+  template <class K>
   WF_FN u32 home(const K& key) const {
+    if (is_direct(key)) return u32(key.w[0] - base);
     if (key.aside) return u32(capacity) + key.aside - 1;
-    if (K::WORDS == 1 && key.w[0] - base < span) return u32(key.w[0] - base);
     return u32(span) + multiply_high(key.hash(), u32(capacity - span));
+  }
+
+  // Copies a slot's words, but for the first few, to a slot of another table.
+  WF_FN void copy(u32 slot, const GroupTable& to, u32 place, u32 skipped) const {
+    for (u32 i = skipped; i < u32(hot_words); i++) to.words(place)[i] = words(slot)[i];
+    for (u32 i = 0; i < u32(cold_words); i++) to.cold[place * cold_words + i] = cold[slot * cold_words + i];
   }
 
   // Of a finished table.
@@ -153,31 +172,53 @@ struct GroupTable {
     return key;
   }
 
-  // Returns the key's slot, or NONE after so many probes. A thread sets each empty word in turn and moves on at the
-  // first that disagrees, so a slot ends up with the whole key of the thread that set its last word. That thread has
-  // made the group. Calls set(i, word) for each word that this thread sets.
-  template <class K, class Set>
-  WF_FN u32 insert(const K& key, u32 probes, Set set) const {
+  // Finds slots for the pending keys, all at once so that their accesses overlap. Those that find none in so many
+  // probes stay pending. A thread sets each empty word in turn and moves on at the first that disagrees, so a slot ends
+  // up with the whole key of the thread that set its last word. That thread has made the group. Calls set(j, i, word)
+  // for each word i of key j that this thread sets.
+  template <class K, int N, class Set>
+  WF_FN void insert(const K (&keys)[N], bool (&pending)[N], u32 (&slots)[N], u32 probes, Set set) const {
+    WF_UNROLL
+    for (int j = 0; j < N; j++) {
+      if (pending[j]) slots[j] = home(keys[j]);
+    }
     WF_NO_UNROLL
-    for (u32 slot = home(key); probes > 0; probes--, slot = next(slot)) {
-      u64* const at = words(slot);
-      u64 seen[K::WORDS];
+    for (; probes > 0 && fn::lane_has(pending); probes--) {
+      u64 seen[N][K::WORDS];
+      bool agrees[N];
       WF_UNROLL
-      for (int i = 0; i < K::WORDS; i++) seen[i] = load_relaxed(at + i);
-      bool agrees = true;
+      for (int j = 0; j < N; j++) {
+        agrees[j] = pending[j];
+        WF_UNROLL
+        for (int i = 0; i < K::WORDS; i++) seen[j][i] = pending[j] ? load_relaxed(words(slots[j]) + i) : 0;
+      }
       WF_UNROLL
       for (int i = 0; i < K::WORDS; i++) {
-        if (agrees && seen[i] == 0) seen[i] = atomic_cas(at + i, u64(0), key.w[i]);
-        if (agrees && seen[i] == 0) {
-          set(i, at + i);
-        } else {
-          agrees = agrees && key.agrees(i, seen[i]);
+        WF_UNROLL
+        for (int j = 0; j < N; j++) {
+          if (agrees[j] && seen[j][i] == 0) seen[j][i] = atomic_cas(words(slots[j]) + i, u64(0), keys[j].w[i]);
+        }
+        WF_UNROLL
+        for (int j = 0; j < N; j++) {
+          if (agrees[j] && seen[j][i] == 0) {
+            set(j, i, words(slots[j]) + i);
+          } else {
+            agrees[j] = agrees[j] && keys[j].agrees(i, seen[j][i]);
+          }
         }
       }
-      if (agrees) return slot;
+      WF_UNROLL
+      for (int j = 0; j < N; j++) {
+        pending[j] &= !agrees[j];
+        if (pending[j]) slots[j] = next(slots[j]);
+      }
     }
-    return NONE;
   }
+};
+
+struct OccupiedSlot {
+  GroupTable table;
+  WF_FN bool operator()(Row slot) const { return table.occupied(slot); }
 };
 
 // Moves the groups to another table, which has room for them.
@@ -187,11 +228,23 @@ struct MoveGroups {
   WF_FN void run() const {
     for_each_item(u32(from.capacity) + 2, [&](u32 old) {
       if (!from.occupied(old)) return;
-      const u32 slot = to.insert(from.key<K>(old), ~0u, [](int, u64*) {});
-      for (u32 i = K::WORDS; i < u32(from.hot_words); i++) to.words(slot)[i] = from.words(old)[i];
-      for (u32 i = 0; i < u32(from.cold_words); i++)
-        to.cold[slot * from.cold_words + i] = from.cold[old * from.cold_words + i];
+      const K keys[] = {from.key<K>(old)};
+      bool pending[] = {true};
+      u32 slots[1];
+      to.insert(keys, pending, slots, ~0u, [](int, int, u64*) {});
+      from.copy(old, to, slots[0], K::WORDS);
     });
+  }
+};
+
+// Moves one group to the first slot of another table.
+struct MoveGroup {
+  GroupTable from, to;
+  u64 slot;
+  WF_FN void run() const {
+    if (thread_index() != 0) return;
+    from.copy(u32(slot), to, 0, 0);
+    *from.words(u32(slot)) = 0;
   }
 };
 
