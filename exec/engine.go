@@ -68,6 +68,7 @@ type Query struct {
 	schema types.Schema
 	root   *step
 	pinned map[string]*catalog.Table
+	missed bool // a name that it looked up had no table
 }
 
 // Prepare checks a Substrait plan, given as protobuf bytes or JSON. It reads no
@@ -111,7 +112,20 @@ func (q *Query) pin(name string, input *catalog.Table) (*catalog.Table, error) {
 	if err == nil {
 		q.pinned[name] = table
 	}
+	q.missed = q.missed || err != nil
 	return table, err
+}
+
+// Current reports whether preparing the plan now would give the same query.
+func (q *Query) Current() bool {
+	for name, pinned := range q.pinned {
+		table, err := q.engine.tables.Pin(name)
+		table.Release()
+		if err != nil || table != pinned {
+			return false
+		}
+	}
+	return !q.missed
 }
 
 // Schema describes every chunk of the result.

@@ -56,6 +56,7 @@ func (s *service) drop(ctx context.Context, name []byte) ([]byte, error) {
 	if err := s.Tables.Drop(string(name)); err != nil {
 		return nil, err
 	}
+	s.handover.clear()
 	note(ctx, "table", string(name))
 	return nil, nil
 }

@@ -24,7 +24,7 @@ func (s *service) GetFlightInfo(ctx context.Context, descriptor *pb.FlightDescri
 		if err != nil {
 			return nil, err
 		}
-		defer query.Release()
+		defer s.handover.leave(r.plan, query)
 		return s.flightInfo(descriptor, r, query.Schema(), unknown)
 	}
 	table, err := s.Tables.Pin(r.table)

@@ -8,6 +8,7 @@ import (
 	pb "github.com/apache/arrow/go/v17/arrow/flight"
 	"google.golang.org/grpc"
 
+	"warpflight/exec"
 	"warpflight/exec/catalog"
 	"warpflight/gpu/column"
 )
@@ -50,7 +51,12 @@ func (s *service) sendTable(ctx context.Context, stream grpc.ServerStream, name 
 }
 
 func (s *service) sendPlan(ctx context.Context, stream grpc.ServerStream, plan []byte, input *catalog.Table) (err error) {
-	query, err := s.engine.Prepare(ctx, plan, input)
+	var query *exec.Query
+	if input == nil {
+		query, err = s.prepare(ctx, plan)
+	} else {
+		query, err = s.engine.Prepare(ctx, plan, input)
+	}
 	if err != nil {
 		return err
 	}

@@ -2,12 +2,16 @@ package flight
 
 import (
 	"fmt"
+	"io"
+	"slices"
 	"testing"
 
+	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 	pb "github.com/apache/arrow/go/v17/arrow/flight"
 	"github.com/stretchr/testify/require"
 	spb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 )
@@ -50,6 +54,38 @@ func numbers(t testing.TB, client pb.Client, ticket *pb.Ticket) (got []int64) {
 	}
 	require.NoError(t, reader.Err())
 	return got
+}
+
+func TestATicketReadsTheTablesAsTheyAreAtDoGet(t *testing.T) {
+	client, _ := start(t)
+	descriptor, schema, batch := upload(t, 10)
+	require.NoError(t, put(t, client, descriptor, schema, batch))
+	ticket := ticketFor(t, client, pointQuery(t, 7))
+	stream := send(metadata.AppendToOutgoingContext(t.Context(), ModeHeader, "append"), t, client, descriptor, schema, batch)
+	require.NoError(t, stream.CloseSend())
+	_, err := stream.Recv()
+	require.ErrorIs(t, err, io.EOF)
+	require.Equal(t, []int64{7, 7}, numbers(t, client, ticket))
+
+	ticket = ticketFor(t, client, pointQuery(t, 8))
+	for range 2 {
+		require.Equal(t, []int64{8, 8}, numbers(t, client, ticket))
+	}
+}
+
+func TestRecycledBodiesLeaveAnUploadIntact(t *testing.T) {
+	const batches, rows = 200, 60_000 // Several stages' worth.
+	client, _ := start(t)
+	descriptor, schema, batch := upload(t, rows)
+	messages, want := []*pb.FlightData{descriptor, schema}, make([]int64, batches*rows)
+	for i := range want {
+		want[i] = int64(i)
+	}
+	for part := range slices.Chunk(want, rows) {
+		messages = append(messages, &pb.FlightData{DataHeader: batch.GetDataHeader(), DataBody: arrow.GetBytes(part)})
+	}
+	require.NoError(t, put(t, client, messages...))
+	require.True(t, slices.Equal(want, numbers(t, client, ticketFor(t, client, descriptor.GetFlightDescriptor()))))
 }
 
 // BenchmarkPointQuery times a warm lookup among a million rows at a Go client, with a new key each time.

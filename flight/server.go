@@ -2,7 +2,7 @@
 //
 // It owns the protocol: descriptors, tickets, actions, status codes and the
 // framing of result streams. An upload is stored whole or not at all, a bad
-// request fails alone, and the server keeps nothing between calls but tables.
+// request fails alone, and the server keeps nothing between runs but tables.
 // What a plan means is package exec's business.
 package flight
 
@@ -49,7 +49,8 @@ type Config struct {
 type service struct {
 	pb.BaseFlightServer
 	Config
-	engine *exec.Engine
+	engine   *exec.Engine
+	handover handover
 }
 
 // Listen opens address. The server has no authentication, so an address that
@@ -71,6 +72,7 @@ func Listen(address string, insecure bool) (net.Listener, error) {
 func Serve(ctx context.Context, listener net.Listener, config Config) error {
 	options := exec.Options{Unoptimized: config.Unoptimized, Unfused: config.Unfused, ChunkRows: config.ChunkRows}
 	s := &service{Config: config, engine: exec.New(config.Device, config.Tables, options)}
+	defer s.handover.clear()
 	server := grpc.NewServer(
 		grpc.MaxRecvMsgSize(MaxMessageBytes), grpc.ForceServerCodecV2(newCodec()),
 		grpc.ReadBufferSize(socketBuffer), grpc.WriteBufferSize(socketBuffer),
