@@ -82,7 +82,7 @@ func (p *pass) findDeferral(a *ir.Aggregate) *deferral {
 			}
 		}
 		if bytes >= leastDeferredBytes {
-			d.table = &ir.Scan{Name: scan.Name, Table: scan.Table, Columns: ir.At(scan.Columns, columns), Output: ir.At(scan.Output, columns)}
+			d.table = scanOf(scan, columns)
 			return d
 		}
 	}

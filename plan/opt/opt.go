@@ -46,6 +46,7 @@ var rules = []rule{
 	{"group-early", bottomUp(groupEarly)},
 	{"order-joins", orderJoins},
 	{"pass-keys", passKeys},
+	{"share-lookups", shareLookups},
 	{"push-fetches", bottomUp(pushFetch)},
 	{"top-n", bottomUp(topN)},
 	{"defer-keys", deferKeys},

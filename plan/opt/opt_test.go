@@ -41,6 +41,11 @@ func named(id string) rel {
 
 func bought(kind ir.JoinKind) rel { return buyers().join(kind, sales(), "equal(buyer_id, buyer)") }
 
+func lookedUpTwice(keys rel, second string) rel {
+	return sales().project("item, day").join(ir.Inner, keys, "equal(item, item_id)").project("day").
+		union(sales().project("buyer, item").join(ir.LeftSemi, keys, "equal("+second+", item_id)").project("buyer"))
+}
+
 func joined(kind ir.JoinKind) rel { return t3().join(kind, u2(), "equal(a, x)") }
 
 // examples has, for each golden file, plans that the rule of its name changes or must leave alone.
@@ -162,6 +167,11 @@ var examples = map[string][]example{
 		{"not if most rows would pass", sales().group("item", "max", "day").join(ir.Inner, items(), "equal(item, item_id)")},
 		{"not by a measure", sales().group("day", "max", "item").join(ir.Inner, redItems(), "equal(max, item_id)")},
 		{"not for few rows", totals().join(ir.Inner, u2().where("equal(x, 1)"), "equal(b, x)")},
+	},
+	"share-lookups": {
+		{"the same few rows, for other columns", lookedUpTwice(redItems(), "item")},
+		{"not by another key", lookedUpTwice(redItems(), "buyer")},
+		{"not many rows", lookedUpTwice(items().where("lt(colour, 50)"), "item")},
 	},
 	"push-fetches": {
 		{"past a project", t3().project("add(a, b)").fetch(1, 2)},

@@ -62,11 +62,7 @@ func (p *pass) reduceSide(j pair, side, key int, added map[ir.Rel]bool) *ir.Join
 	}
 	// No later filter goes into the source, so both its readers see the same rows.
 	p.readers[source.rel] = max(p.readers[source.rel], 1) + 1
-	reference := func(k columnKey) []expr.Expr { return ir.Pick(k.rel, []int{k.column}).Exprs }
-	var out ir.Rel = &ir.Join{
-		Left: path[depth].rel, Right: source.rel, Kind: ir.LeftSemi,
-		LeftKeys: reference(path[depth].columnKey), RightKeys: reference(source), NullsMatch: []bool{false},
-	}
+	out := semiJoin(path[depth].columnKey, source)
 	added[out] = true
 	for ; depth >= 0; depth-- {
 		reader := above(j.Join, path, depth)
@@ -77,6 +73,12 @@ func (p *pass) reduceSide(j pair, side, key int, added map[ir.Rel]bool) *ir.Join
 	}
 	reduced, _ := out.(*ir.Join)
 	return reduced
+}
+
+// semiJoin keeps the rows whose value is among the keys.
+func semiJoin(value, keys columnKey) ir.Rel {
+	reference := func(k columnKey) []expr.Expr { return ir.Pick(k.rel, []int{k.column}).Exprs }
+	return &ir.Join{Left: value.rel, Right: keys.rel, Kind: ir.LeftSemi, LeftKeys: reference(value), RightKeys: reference(keys), NullsMatch: []bool{false}}
 }
 
 // above returns the reader of a step of a path that starts beneath j.

@@ -70,7 +70,7 @@ func (n *narrower) narrowRelation(r ir.Rel, wanted []int) ir.Rel {
 		if len(wanted) == len(r.Columns) {
 			return r
 		}
-		return &ir.Scan{Name: r.Name, Table: r.Table, Columns: ir.At(r.Columns, wanted), Output: ir.At(r.Output, wanted)}
+		return scanOf(r, wanted)
 	case *ir.Values:
 		return &ir.Values{Rows: r.Rows, Columns: ir.At(r.Columns, wanted), Output: ir.At(r.Output, wanted)}
 	case *ir.Project:

@@ -250,15 +250,27 @@ func (g *generator) report() ir.Rel {
 	return top
 }
 
+// lookups joins one table twice with one subplan.
+func (g *generator) lookups() ir.Rel {
+	table, keys := g.table(), must(ir.NewAggregate(g.summary(1), []expr.Expr{expr.Int64(1)}, nil))
+	keys.Keys[0] = g.column(keys.Input.Fields(), int64Type, keys.Keys[0])
+	var parts []ir.Rel
+	for range 2 {
+		own := ir.Pick(table, g.Perm(2)[g.IntN(2):])
+		key := callTo([]string{"equal", "is_not_distinct_from"}[g.IntN(6)/5], g.column(own.Output, int64Type, nil), shift(ir.Columns(keys)[0], width(own)))
+		j := must(ir.NewJoin(own, keys, []ir.JoinKind{ir.Inner, ir.LeftSemi, ir.Inner, ir.LeftSemi, ir.LeftAnti, ir.Left}[g.IntN(6)], key))
+		parts = append(parts, must(ir.NewProject(j, g.numbers(j.Fields(), 2))))
+	}
+	return must(ir.NewUnion(parts))
+}
+
 func TestRandomSummariesKeepTheirAnswers(t *testing.T) {
 	const plans = 8000
-	reached := map[string]int{"pass-keys": 0, "group-early": 0, "defer-keys": 0}
+	reached := map[string]int{"pass-keys": 0, "group-early": 0, "defer-keys": 0, "share-lookups": 0}
 	for seed := range plans {
 		g := &generator{Rand: rand.New(rand.NewPCG(uint64(seed), 1))}
-		plan := g.report()
-		if g.made = nil; seed%2 == 0 {
-			plan = g.summary(2 + seed%3)
-		}
+		summary := func() ir.Rel { return g.summary(2 + seed%3) }
+		plan := []func() ir.Rel{summary, summary, g.report, g.lookups}[seed%4]()
 		if !requireSameAnswer(t, plan) {
 			continue
 		}
