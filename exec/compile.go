@@ -31,15 +31,15 @@ func (c *compiler) isShared(rel ir.Rel) bool { return c.readers[rel] > 1 }
 
 // compileRelation returns the step that computes rel.
 func (c *compiler) compileRelation(rel ir.Rel) (*step, error) {
+	if aggregate, having := c.aggregateOf(rel); aggregate != nil {
+		return c.compileAggregate(aggregate, having)
+	}
 	if fuses(rel) {
 		ch, err := c.compileStage(rel)
 		if err != nil {
 			return nil, err
 		}
 		return ch.materialized(), nil
-	}
-	if aggregate, ok := rel.(*ir.Aggregate); ok {
-		return c.compileAggregate(aggregate)
 	}
 	st := &step{label: rel.String()}
 	for _, source := range rel.Inputs() {
@@ -51,10 +51,14 @@ func (c *compiler) compileRelation(rel ir.Rel) (*step, error) {
 	}
 	switch rel := rel.(type) {
 	case *ir.Scan:
-		st.produce = func(r *run, out sink) error { return r.scan(rel, out) }
+		st.produce = func(r *run, out sink) error { return r.scan(rel, unpackValues, out) }
 	case *ir.Values:
 		st.produce = func(r *run, out sink) error { return r.values(rel, out) }
 	case *ir.Fetch:
+		if scan, ok := rel.Inputs()[0].(*ir.Scan); ok && rel.Count != ir.NoLimit {
+			wanted := min(rel.Offset, unpackValues) + min(rel.Count, unpackValues)
+			st.inputs[0].produce = func(r *run, out sink) error { return r.scan(scan, wanted, out) }
+		}
 		st.produce = func(r *run, out sink) error { return r.fetch(st.inputs[0], rel, out) }
 	case *ir.Sort:
 		st.produce = func(r *run, out sink) error { return r.sort(st.inputs[0], rel, out) }

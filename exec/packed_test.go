@@ -61,6 +61,9 @@ func TestNumbersTakeTheBytesOfTheirRange(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, []int64{math.MinInt64, math.MaxInt64, 9}, []int64{s.Min, s.Max, s.Nulls})
 
+	w.expect(packed.Fetch(1, 1), ints(nil))
+	w.expect(packed.Fetch(2, 9), ints(all[2:11]...))
+
 	// Joining the chunks packs them anew.
 	require.NoError(t, w.tables.Coalesce(t.Context(), w.s, "packed", 0))
 	require.Equal(t, []string{"int64"}, w.storedTypes(0))

@@ -7,18 +7,19 @@ import (
 	"warpflight/plan/ir"
 )
 
-// unpackRows bounds the memory that a scan takes for an operator that needs plain columns.
-const unpackRows = 1 << 24
+// unpackValues bounds the memory that a scan takes for an operator that needs plain columns.
+const unpackValues = 1 << 26
 
 func storedChunks(rel *ir.Scan) []*catalog.Chunk {
 	stored, _ := rel.Table.(*storedTable)
 	return stored.Chunks()
 }
 
-// scan gives the rows of a stored table as plain columns.
-func (r *run) scan(rel *ir.Scan, out sink) error {
+// scan gives the rows of a stored table as plain columns. It widens no more at once than the rows that its reader wants.
+func (r *run) scan(rel *ir.Scan, wanted int64, out sink) error {
+	sliceRows := int(max(1, min(wanted, unpackValues/int64(max(1, len(rel.Columns))))))
 	for _, source := range storedChunks(rel) {
-		err := catalog.Unpack(r.ctx, r.s, source.Select(rel.Columns), source.NumRows(), unpackRows, func(t *column.Table, n int) error {
+		err := catalog.Unpack(r.ctx, r.s, source.Select(rel.Columns), source.NumRows(), sliceRows, func(t *column.Table, n int) error {
 			r.stats.RowsRead += int64(n)
 			return out(chunk{t, n})
 		})

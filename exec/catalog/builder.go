@@ -18,9 +18,9 @@ import (
 const DefaultChunkRows = 1 << 26
 
 const (
-	// chunkBytes bounds the device memory that is held twice while the pieces
-	// of a chunk are joined.
-	chunkBytes = 4 << 30
+	// A chunk is held twice while its pieces are joined. It may take minChunkBytes, or one
+	// part in freeShare of the free device memory, since each chunk costs every query some waits.
+	minChunkBytes, freeShare = 4 << 30, 4
 	// stagedJobs is how many stages may be on their way while the next one fills,
 	// and stagedJobBytes the host memory beyond which the builder waits for them.
 	stagedJobs, stagedJobBytes = 4, 256 << 20
@@ -160,7 +160,7 @@ func (b *Builder) collect(ctx context.Context, limit int) error {
 		}
 		for ; len(j.pieces) > 0; j.pieces = j.pieces[1:] {
 			p := j.pieces[0]
-			if b.pieceRows+p.table.NumRows() > b.chunkRows || b.pieceBytes >= chunkBytes {
+			if b.pieceRows+p.table.NumRows() > b.chunkRows || b.pieceBytes >= b.chunkBytes() {
 				if err := b.closeChunk(ctx); err != nil {
 					return err
 				}
@@ -170,6 +170,11 @@ func (b *Builder) collect(ctx context.Context, limit int) error {
 		b.jobs = b.jobs[1:]
 	}
 	return nil
+}
+
+func (b *Builder) chunkBytes() int64 {
+	device := b.s.Device()
+	return max(minChunkBytes, (device.Info().MemoryBytes-device.Memory().InUse())/freeShare)
 }
 
 func (b *Builder) closeChunk(ctx context.Context) error {

@@ -35,16 +35,6 @@ func (c *Chunk) NumRows() int { return c.rows }
 // Column returns column i, borrowed.
 func (c *Chunk) Column(i int) pipeline.Packed { return c.columns[i] }
 
-// DeviceBytes returns the size of the buffers that the chunk keeps alive.
-func (c *Chunk) DeviceBytes() (total int64) {
-	for _, packed := range c.columns {
-		if total += packed.Data.DeviceBytes(); packed.Keys != nil {
-			total += packed.Keys.DeviceBytes()
-		}
-	}
-	return total
-}
-
 // Retain adds a reference and returns c.
 func (c *Chunk) Retain() *Chunk {
 	for _, packed := range c.columns {

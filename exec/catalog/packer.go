@@ -18,7 +18,7 @@ const (
 	// defaultPackRows is the size from which packing saves more than its kernels cost to compile.
 	defaultPackRows = 1 << 16
 	// maxKeys keeps a chunk's keys in cache, and cheap to evaluate for every query.
-	maxKeys = 1 << 16
+	maxKeys = 1 << 18
 	// rowsPerKey is how often strings must repeat to be coded.
 	rowsPerKey = 2
 )
