@@ -224,8 +224,21 @@ func (r joinRun) probe(f Flow) error {
 		if r.flagsFirstOnly() {
 			return m.first(f, keepMatched, false, r.flag)
 		}
+		return r.flagAll(m, f)
+	}
+}
+
+// flagAll flags every partner of every row. Only long runs, and tests that build strings, need the pairs listed.
+func (r joinRun) flagAll(m matcher, f Flow) error {
+	st, err := m.probe(keepMatched)
+	if err != nil {
+		return err
+	}
+	if m.index.unique || m.index.longRuns || builds(st.test.conjuncts) {
 		return m.all(f, keepMatched, r.flag)
 	}
+	st.searches, st.flags = true, r.matched.Data()
+	return f.then(st).drain(r.stream, "FlagAllPartners", func(*program) {})
 }
 
 // pairs passes on rows with the columns of their partners.

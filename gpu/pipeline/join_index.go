@@ -15,8 +15,10 @@ import (
 const (
 	// Codes address bits while those take at most twice the room of slots, and heads
 	// while at least one in headsPerRow is used. Small arrays are always worth it.
-	bitsPerRow, smallBits   = 512, 1 << 20
+	bitsPerRow, smallBits   = 512, 1 << 26
 	headsPerRow, smallHeads = 32, 1 << 16
+	// Heads need no clearing and keep sorted keys in order, so they may be sparser while they take a small part of the device's memory.
+	sparseHeadsPerRow, sparseHeadsShare = 256, 24
 
 	slotBytes = 16
 	// A table that stays in the cache anyway is made emptier, which shortens searches.
@@ -90,19 +92,23 @@ func (x *index) fill(ctx context.Context, s *cuda.Stream, keys Flow, need detail
 		return err
 	}
 	tiling := rows.Tile(s, keys.n)
-	counts, err := ask(s, 2, kernels.New("IndexCodes").With(x.term(), codes, tiling.Term()), resident(tiling))
+	counts, err := ask(s, 4, kernels.New("IndexCodes").With(x.term(), codes, tiling.Term()), resident(tiling))
 	if err != nil {
 		return err
 	}
-	x.coded, x.unique = int(counts[0]), counts[0] == counts[1]
-	if counts[1] == x.span {
+	coded, distinct, changes, displaced := counts[0], counts[1], counts[2], counts[3]
+	x.coded, x.unique = int(coded), coded == distinct
+	if distinct == x.span {
 		x.bits.Release()
-		x.bits = nil
+		if x.bits = nil; displaced == 0 {
+			x.heads.Release()
+			x.heads = nil
+		}
 	}
 	if x.unique || need != everyRow {
 		return nil
 	}
-	return x.listRuns(ctx, s, codes, keys.n)
+	return x.listRuns(ctx, s, codes, keys.n, x.coded == keys.n && changes == distinct)
 }
 
 func (x *index) allocate(s *cuda.Stream, n int, need detail) (err error) {
@@ -115,7 +121,8 @@ func (x *index) allocate(s *cuda.Stream, n int, need detail) (err error) {
 	}
 	switch {
 	case hasBits && need == whetherAny:
-	case within(headsPerRow, smallHeads):
+	case within(headsPerRow, smallHeads),
+		within(sparseHeadsPerRow, 0) && rowBytes*int64(x.span) <= s.Device().Info().MemoryBytes/sparseHeadsShare:
 		x.heads, err = s.Alloc(rowBytes * int64(x.span))
 	default:
 		x.capacity = max(2*n, 2*min(2*n, cachedSlots/2))
@@ -124,23 +131,25 @@ func (x *index) allocate(s *cuda.Stream, n int, need detail) (err error) {
 	return err
 }
 
-// listRuns puts the rows of each code side by side. The sort is stable, so they
-// stay in order whichever of them became the head.
-func (x *index) listRuns(ctx context.Context, s *cuda.Stream, codes *cuda.Buffer, n int) error {
+// listRuns puts the rows of each code side by side, unless they lie so already. The sort
+// is stable, so they stay in order whichever of them became the head.
+func (x *index) listRuns(ctx context.Context, s *cuda.Stream, codes *cuda.Buffer, n int, inRuns bool) error {
 	heads, err := rows.Map(s, rows.All(s, n), kernels.New("HeadOfRow").With(x.term(), codes, n), types.Int32)
 	if err != nil {
 		return err
 	}
 	defer heads.Release()
-	if x.list, err = sorting.Positions(ctx, s, []sorting.Key{{Column: heads}}, n); err != nil {
-		return err
+	if !inRuns {
+		if x.list, err = sorting.Positions(ctx, s, []sorting.Key{{Column: heads}}, n); err != nil {
+			return err
+		}
 	}
 	if x.runs, err = s.Alloc(2 * rowBytes * int64(n)); err != nil {
 		return err
 	}
 	shape := kernels.PerThread(x.coded)
 	shape.Resident = true
-	long, err := ask(s, 1, kernels.New("FindRuns").With(heads.Data(), x.list.Data(), x.coded, shortRun, x.runs), shape)
+	long, err := ask(s, 1, kernels.New("FindRuns").With(heads.Data(), x.listed(), x.coded, shortRun, x.runs), shape)
 	x.longRuns = err == nil && long[0] != 0
 	return err
 }
@@ -164,11 +173,15 @@ func (x *index) term() kernels.Term {
 
 // runsTerm is the C++ JoinRuns.
 func (x *index) runsTerm() kernels.Term {
-	var list cuda.Ptr
-	if x.list != nil {
-		list = x.list.Data()
+	return kernels.New("JoinRuns").With(x.runs, x.listed(), x.runLength)
+}
+
+// listed is the address of the list, or 0.
+func (x *index) listed() cuda.Ptr {
+	if x.list == nil {
+		return 0
 	}
-	return kernels.New("JoinRuns").With(x.runs, list, x.runLength)
+	return x.list.Data()
 }
 
 func (x *index) release() {

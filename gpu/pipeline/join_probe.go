@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 
+	"warpflight/cuda"
 	"warpflight/gpu/expr"
 	"warpflight/gpu/types"
 )
@@ -36,6 +37,8 @@ type probeStage struct {
 	tries    int
 	test     test
 	single   bool // A second match is an error.
+	// If flags is set, the search finds nothing, and sets the byte of every row that passes.
+	flags cuda.Ptr
 }
 
 const allTries = math.MaxInt32
@@ -50,20 +53,23 @@ func (st probeStage) print(p *program) {
 	codes, found := p.name("codes"), p.name("at")
 	fmt.Fprintf(&p.reads, "    u64 %s[ROWS];\n    Row %s[ROWS];\n", codes, found)
 	fmt.Fprintf(&p.body, "      %s[j] = %s;\n", codes, st.index.print(p, wanted, st.keys))
-	p.endPhase(fmt.Sprintf("    %s.find(%s, %s);\n", p.member("index", st.index.term()), codes, found))
+	present := p.name("present")
+	p.endPhase(fmt.Sprintf("    [[maybe_unused]] const u32 %s = %s.find(%s, %s);\n", present, p.member("index", st.index.term()), codes, found))
+	matched := fmt.Sprintf("bool(%s >> j & 1)", present)
 	if st.searches {
 		if st.keep == keepMatched {
-			st.drop(p, found)
+			st.drop(p, matched)
 		}
 		st.search(p, found)
+		matched = fmt.Sprintf("(%s[j] != NO_ROW)", found)
 	}
 	p.rows[st.side] = found
-	st.drop(p, found)
+	st.drop(p, matched)
 }
 
-func (st probeStage) drop(p *program, found string) {
+func (st probeStage) drop(p *program, matched string) {
 	if st.keep != keepAll {
-		fmt.Fprintf(&p.body, "      live[j] &= (%s[j] != NO_ROW) == %t;\n", found, st.keep == keepMatched)
+		fmt.Fprintf(&p.body, "      live[j] &= %s == %t;\n", matched, st.keep == keepMatched)
 		p.endDropping()
 	}
 }
@@ -80,8 +86,11 @@ func (st probeStage) search(p *program, found string) {
 		search, runs, p.literals.word(uint64(st.tries)), found))
 	cells, wanted := maps.Clone(p.cells), p.wanted
 	p.rows[st.side], p.wanted = search+".candidates", search+".trying"
-	decide := fmt.Sprintf("%s.decide<%t>(j, %s, %s[j])", search, st.single, st.test.print(p, p.wanted+"[j]"), found)
-	p.failSingleIf(st.single, decide)
+	if passes := st.test.print(p, p.wanted+"[j]"); st.flags != 0 {
+		fmt.Fprintf(&p.body, "      fn::flag_row(%s, %s, %s.candidates[j]);\n", p.address("flags", "u8*", st.flags), passes, search)
+	} else {
+		p.failSingleIf(st.single, fmt.Sprintf("%s.decide<%t>(j, %s, %s[j])", search, st.single, passes, found))
+	}
 	p.endPhase("    }\n")
 	p.cells, p.wanted = cells, wanted
 }

@@ -115,6 +115,27 @@ func TestJoinKinds(t *testing.T) {
 	})
 }
 
+// Sorted rows are their own runs, and keys that count up are their own heads.
+func TestJoinOnSortedKeys(t *testing.T) {
+	eachKind(t, func(t *testing.T, s *cuda.Stream, rng *rand.Rand, kind pipeline.JoinKind) {
+		for _, sh := range joinShapes {
+			for variant := range 4 {
+				c := joinCase{kind: kind, residual: variant&1 != 0}
+				c.left, c.right = sh.sides(rng, 150)
+				keys := c.right[0].Rows
+				for i := range keys {
+					keys[i] = int64(i*sh.distinct/sh.rows) * sh.stride
+				}
+				if last := len(keys) - 1; variant&2 != 0 && last > 0 { // Nearly sorted.
+					keys[0], keys[last] = keys[last], keys[0]
+				}
+				t.Logf("%s, variant %d", sh.name, variant)
+				c.check(t, s)
+			}
+		}
+	})
+}
+
 func TestJoinWithoutKeys(t *testing.T) {
 	eachKind(t, func(t *testing.T, s *cuda.Stream, rng *rand.Rand, kind pipeline.JoinKind) {
 		for _, rows := range []int{0, 1, 5, 100} {

@@ -35,26 +35,32 @@ struct JoinIndex {
   WF_FN u32 home(u64 code) const { return multiply_high(u32(hash_word(seed, code) >> 32), u32(capacity)) & ~1u; }
   WF_FN u32 after(u32 slot) const { return slot + 1 == u32(capacity) ? 0 : slot + 1; }
 
-  // Finds the head of each code, or NO_ROW. An index of bits alone gives 0 for a head.
+  // Finds the head of each code, or NO_ROW. Without heads and slots a code is its own head, which is
+  // true of rows that count up from the least key, and will do where only a match is asked for.
+  //
+  // Bit j of the result says whether code j has a head. It does not wait for the heads, which go unread if unused.
   template <int N>
-  WF_FN void find(const u64 (&codes)[N], Row (&found)[N]) const {
-    u32 words[N];
+  WF_FN u32 find(const u64 (&codes)[N], Row (&found)[N]) const {
+    u32 words[N], present = 0;
     WF_UNROLL
     for (int j = 0; j < N; j++) words[j] = codes[j] >= span ? 0 : bits ? load(bits + codes[j] / 32) : ~0u;
     WF_UNROLL
+    for (int j = 0; j < N; j++) present |= (words[j] >> (codes[j] % 32) & 1) << j;
+    if (slots) return search(codes, present, found);
+    WF_UNROLL
     for (int j = 0; j < N; j++)
-      found[j] = !(words[j] >> (codes[j] % 32) & 1) ? NO_ROW : heads ? load(heads + codes[j]) : 0;
-    if (slots) search(codes, found);
+      found[j] = !(present >> j & 1) ? NO_ROW : heads ? load(heads + codes[j]) : Row(codes[j]);
+    return present;
   }
 
   // Each round has a load in flight for every code that is still open.
   template <int N>
-  WF_FN void search(const u64 (&codes)[N], Row (&found)[N]) const {
-    u32 at[N], open = 0;
+  WF_FN u32 search(const u64 (&codes)[N], u32 open, Row (&found)[N]) const {
+    u32 at[N], present = 0;
     WF_UNROLL
     for (int j = 0; j < N; j++) {
       at[j] = home(codes[j]);
-      open |= u32(found[j] != NO_ROW) << j;
+      found[j] = NO_ROW;
     }
     WF_NO_UNROLL
     while (open != 0) {
@@ -65,11 +71,13 @@ struct JoinIndex {
       for (int j = 0; j < N; j++) {
         if ((open >> j & 1) && (seen[j].code == codes[j] || seen[j].code == NO_CODE)) {
           found[j] = seen[j].head;
+          present |= u32(seen[j].code != NO_CODE) << j;
           open ^= 1u << j;
         }
         at[j] = after(at[j]);
       }
     }
+    return present;
   }
 
   // Returns whether the code is new. Slots start with all bits set.
@@ -101,7 +109,8 @@ struct JoinIndex {
   }
 };
 
-// Fills an index. It replies with the number of rows that have a code, and the number of distinct codes.
+// Fills an index. It replies with the numbers of rows that have a code, of distinct codes, of rows whose code is not
+// that of the row before, and of rows whose code is not their own number.
 struct IndexCodes {
   JoinIndex index;
   const u64* codes;
@@ -110,14 +119,16 @@ struct IndexCodes {
   u64* reply;
 
   WF_FN void run() const {
-    u32 coded = 0, distinct = 0;
+    u32 coded = 0, distinct = 0, changes = 0, displaced = 0;
     for_each_tile(tiling.tiles(), [&](u32 tile) {
       WF_NO_UNROLL
       for (Row first = tiling.begin(tile), end = tiling.end(tile); first < end; first += WARP) {
         const Row row = first + lane();
-        const u64 code = row < end ? load_once(codes + row) : NO_CODE;
+        const u64 code = row < end ? load(codes + row) : NO_CODE;
         bool active = code != NO_CODE;
         coded += active;
+        changes += active && (row == 0 || load(codes + row - 1) != code);
+        displaced += active && code != row;
         if (index.bits) {
           active = active && !(load_relaxed(index.bits + code / 32) >> (code % 32) & 1);
           distinct += index.set_bits(active, code);
@@ -128,11 +139,15 @@ struct IndexCodes {
     });
     coded = warp_add(coded);
     distinct = warp_add(distinct);
+    changes = warp_add(changes);
+    displaced = warp_add(displaced);
     if (lane() == 0 && coded != 0) {
       atomic_add(counters + 1, u64(coded));
       atomic_add(counters + 2, u64(distinct));
+      atomic_add(counters + 3, u64(changes));
+      atomic_add(counters + 4, u64(displaced));
     }
-    reply_with_counters(counters, 2, reply);
+    reply_with_counters(counters, 4, reply);
   }
 };
 
@@ -168,13 +183,15 @@ struct JoinRuns {
 // Finds the runs in a list of rows that is sorted by head. It replies whether one is longer than short_run.
 struct FindRuns {
   const Row* heads;
-  const Row* list;
+  const Row* list;  // If missing, the rows themselves lie in runs.
   u64 count, short_run;
   JoinRun* of_head;
   u64* counters;
   u64* reply;
 
-  WF_FN Row head(u32 place) const { return place < u32(count) ? load(heads + load(list + place)) : NO_ROW; }
+  WF_FN Row head(u32 place) const {
+    return place < u32(count) ? load(heads + (list ? load(list + place) : place)) : NO_ROW;
+  }
 
   WF_FN void run() const {
     for_each_item(u32(count), [&](u32 place) {
