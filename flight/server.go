@@ -30,6 +30,8 @@ const (
 	// socketBuffer and window replace gRPC's defaults, which suit small calls.
 	socketBuffer = 1 << 20
 	window       = 16 << 20
+	// streamWorkers goroutines keep their grown stacks from call to call. Further calls get new ones.
+	streamWorkers = 4
 	// shutdownGrace is how long calls may go on once the server is told to stop.
 	shutdownGrace = 5 * time.Second
 )
@@ -79,6 +81,7 @@ func Serve(ctx context.Context, listener net.Listener, config Config) error {
 		grpc.InitialWindowSize(window), grpc.InitialConnWindowSize(window),
 		grpc.UnaryInterceptor(s.interceptUnary), grpc.StreamInterceptor(s.interceptStream),
 		grpc.WaitForHandlers(true),
+		grpc.NumStreamWorkers(streamWorkers),
 	)
 	pb.RegisterFlightServiceServer(server, s)
 
