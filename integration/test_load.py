@@ -101,6 +101,24 @@ def test_parquet_encodings_over_many_pages(tmp_path):
     assert_served_as_pyarrow_reads(tmp_path)
 
 
+def test_row_groups_read_side_by_side_keep_their_order(tmp_path):
+    table = long_table(700_000)
+    cents = pa.array(np.arange(-350_000, 350_000) * 1001).cast(pa.decimal128(21, 2))
+    table = table.append_column("price", cents.cast(pa.decimal128(15, 2))).append_column("wide", cents)
+    table = table.append_column("view", table["text"].cast(pa.string_view()))
+    pq.write_table(table, tmp_path / "many.parquet", row_group_size=30_000, store_decimal_as_integer=True)
+    pq.write_table(table, tmp_path / "one.parquet")
+    assert_served_as_pyarrow_reads(tmp_path)
+
+
+def test_a_bad_value_is_blamed_on_its_own_file(tmp_path):
+    (tmp_path / "t").mkdir()
+    for number in range(8):
+        text = pa.array([b"\xff" if number == 2 else b"a"]).view(pa.string())
+        pq.write_table(pa.table({"s": text}), tmp_path / "t" / f"{number}.parquet")
+    assert_refused(tmp_path, f"load {tmp_path / 't' / '2.parquet'}: column", "UTF-8")
+
+
 def test_parquet_from_duckdb(tmp_path):
     duckdb = pytest.importorskip("duckdb")
     query = """
