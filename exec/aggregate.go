@@ -1,20 +1,44 @@
 package exec
 
 import (
+	"slices"
+
 	"warpflight/gpu"
 	"warpflight/gpu/column"
+	"warpflight/gpu/expr"
 	"warpflight/gpu/pipeline"
 	"warpflight/plan/ir"
 )
 
-// compileAggregate makes the aggregation the sink of the stages beneath it.
-func (c *compiler) compileAggregate(rel *ir.Aggregate) (*step, error) {
+// aggregateOf returns the aggregation that rel is, if any. A filter on the measures
+// of one counts too, and its condition is tested before the groups are written out.
+func (c *compiler) aggregateOf(rel ir.Rel) (*ir.Aggregate, *ir.Filter) {
+	having, ok := rel.(*ir.Filter)
+	if !ok {
+		aggregate, _ := rel.(*ir.Aggregate)
+		return aggregate, nil
+	}
+	aggregate, ok := having.Input.(*ir.Aggregate)
+	isKey := func(column int) bool { return column < len(aggregate.Keys) }
+	if !ok || c.options.Unfused || c.isShared(aggregate) || slices.ContainsFunc(expr.Columns(having.Condition), isKey) {
+		return nil, nil
+	}
+	return aggregate, having
+}
+
+// compileAggregate makes the aggregation the sink of the stages beneath it. having may be nil.
+func (c *compiler) compileAggregate(rel *ir.Aggregate, having *ir.Filter) (*step, error) {
 	ch, err := c.compileChain(rel.Input)
 	if err != nil {
 		return nil, err
 	}
 	keys := codeKeys(rel, ch.scan)
-	return ch.into(rel.String(), func(r *run, out sink) error {
+	label := rel.String()
+	var condition expr.Expr
+	if having != nil {
+		label, condition = label+" | "+having.String(), having.Condition
+	}
+	return ch.into(label, func(r *run, out sink) error {
 		groups, err := gpu.NewGrouper(r.s, keys.exprs, rel.Measures)
 		if err != nil {
 			return err
@@ -24,6 +48,8 @@ func (c *compiler) compileAggregate(rel *ir.Aggregate) (*step, error) {
 		if err := ch.flows(r, add); err != nil {
 			return err
 		}
-		return groups.Result(r.ctx, int(r.options.MaxColumnBytes), func(t *column.Table, n int) error { return keys.decode(r, chunk{t, n}, out) })
+		return groups.ResultWhere(r.ctx, condition, int(r.options.MaxColumnBytes), func(t *column.Table, n int) error {
+			return keys.decode(r, chunk{t, n}, out)
+		})
 	}), nil
 }

@@ -22,6 +22,14 @@ func groupedBy(input Rel, key Expr, measures ...Expr) Rel {
 	return input.Over("aggregate", fmt.Sprintf(`"groupings":[{"groupingExpressions":[%s]}],"measures":[%s]`, key, strings.Join(list, ",")))
 }
 
+func TestAggregateTestsAFilterOnItsMeasures(t *testing.T) {
+	w := newWorld(t)
+	w.store(2, ints(1, 2, 1, 3, 2, nil), ints(5, 1, 6, nil, 2, 40))
+	plan := groupedBy(table, Col(0), Call("sum", Col(1))).Filter(Call("gt", Col(1), Int(10)))
+	require.Equal(t, []string{"[1 11]", "[<nil> 40]"}, sortedRows(w.run(plan, 2)))
+	require.Regexp(t, `(?m)^.*aggregate.* \| filter`, w.prepare(Plan(plan, Names(2)...)).Explain())
+}
+
 // The key and the greatest value are strings that exist only while their chunk is added.
 func TestAggregateOfComputedStringsOverChunks(t *testing.T) {
 	const n = 300

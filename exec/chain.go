@@ -46,7 +46,7 @@ func (c *compiler) compileChain(rel ir.Rel) (chain, error) {
 	if scan, ok := rel.(*ir.Scan); ok && !c.options.Unfused {
 		return scanChain(scan), nil
 	}
-	if !fuses(rel) || c.options.Unfused || c.isShared(rel) {
+	if aggregate, _ := c.aggregateOf(rel); aggregate != nil || !fuses(rel) || c.options.Unfused || c.isShared(rel) {
 		source, err := c.compile(rel)
 		return chainOf(source), err
 	}

@@ -37,6 +37,8 @@ const (
 	wordBytes  = 8
 	// A table of fewer groups is sparser, since lanes that search it in shared memory wait for the slowest.
 	fewGroups = 1 << 10
+	// A block copies so many slots in one step, and a handful of keys seldom collide in them.
+	fewSlots = updateThreads
 )
 
 // groupTable is a GroupTable of group_table.cuh.
@@ -117,7 +119,7 @@ func (t *groupTable) keyRange() (lowest, size uint64) {
 
 // hashed is the shape for so many groups with any keys.
 func hashed(groups int) tableShape {
-	return tableShape{capacity: min(2*groups+2*min(groups, fewGroups)+spareSlots, maxSlots)}
+	return tableShape{capacity: min(max(2*groups+2*min(groups, fewGroups)+spareSlots, min(64*groups, fewSlots)), maxSlots)}
 }
 
 // shapeFor gives each value in the range of the keys its own slot, if they are dense.

@@ -18,6 +18,7 @@ const (
 	updateThreads = 512
 	sampleRun     = 32 // The adjacent rows of a SpacedRow.
 	recordBytes   = 16
+	rowsPerSample = 32
 	fewTaken      = 16
 )
 
@@ -111,13 +112,12 @@ func (u *updater) print(f *feed, columns []*node, cells []*cell) (err error) {
 		u.minBlocks = 2
 	}
 
+	u.at = len(p.words)
+	launch, class, finish := p.member("launch", groupLaunch{}.term(u)), "TotalSink<State>", "    sink.add(live, states);\n"
 	// When a launch takes only the rows that were left, most batches have none.
 	stages := p.phases.String()
 	p.phases.Reset()
-	p.phases.WriteString("    if (!fn::warp_has(live)) break;\n" + stages)
-
-	u.at = len(p.words)
-	launch, class, finish := p.member("launch", groupLaunch{}.term(u)), "TotalSink<State>", "    sink.add(live, states);\n"
+	fmt.Fprintf(&p.phases, "    %s.narrow(rows, live);\n    if (!fn::warp_has(live)) break;\n%s", launch, stages)
 	if keys.words > 0 {
 		class, finish = "GroupSink<"+keys.class()+", State>", "    sink.add(batch, live, keys, states);\n"
 	}
@@ -125,9 +125,7 @@ func (u *updater) print(f *feed, columns []*node, cells []*cell) (err error) {
 		finish = "    fence();\n" + finish
 	}
 	open := fmt.Sprintf("    using State = GroupState<%s>;\n    %s sink(%s);\n", strings.Join(placed, ", "), class, launch)
-	k := p.job("Aggregate", u.source(0), open, finish, "    sink.finish();\n")
-	k.live += " && " + launch + ".takes(rows[j])"
-	u.job, err = p.term(k)
+	u.job, err = p.term(p.job("Aggregate", u.source(0), open, finish, "    sink.finish();\n"))
 	return err
 }
 
@@ -179,7 +177,7 @@ func (u *updater) prepare() (added bool, err error) {
 // leave, and whether it has enlarged the table to find that out.
 func (u *updater) sample() (expected int, enlarged bool, err error) {
 	t := u.table
-	runs := max(min(GroupTuning.Samples, u.n/4)/sampleRun, 1)
+	runs := max(min(GroupTuning.Samples, u.n/rowsPerSample)/sampleRun, 1)
 	before, scale := t.groups, float64(u.n)/float64(runs*sampleRun)
 	var done tally
 	if t.memory != nil {
@@ -271,8 +269,10 @@ func (l groupLaunch) term(u *updater) kernels.Term {
 	if l.heads != nil {
 		heads = l.heads.Source().Term
 	}
+	places, planesAt := l.frontGroups<<l.copyShift, u.table.capacity*u.table.keys.words*wordBytes
 	return kernels.New("GroupLaunch").With(u.table.term(), l.loans, counters+tallyWords*wordBytes, l.records, l.records.Len(),
-		u.n, l.sampleRuns > 0, l.probes, l.only, l.left, l.frontGroups, l.copyShift, heads, counters, l.reply)
+		u.n, l.sampleRuns > 0, l.probes, l.only, l.left, l.frontGroups, l.copyShift,
+		places, planesAt, planesAt+places*u.stateWords*wordBytes, heads, counters, l.reply)
 }
 
 // run launches the kernel once. On return the table points to nothing of the flow's.

@@ -68,8 +68,9 @@ struct SharedSpot {
   WF_FN u32* half(int k, int high) const { return reinterpret_cast<u32*>(planes + k * places) + high * places + place; }
 
   WF_FN i64 add(int k, u64 v) const {
-    const i64 high = (i64(v) >> 32) + (shared_add(half(k, 0), u32(v)) + u32(v) < u32(v));
-    if (high == 0) return 0;
+    const u32 low = shared_add(half(k, 0), u32(v));
+    if ((v + low) >> 32 == 0) return 0;
+    const i64 high = (i64(v) >> 32) + (low + u32(v) < low);
     const i64 sum = i32(shared_add(half(k, 1), u32(high))) + high;
     return (sum - i32(sum)) >> 32;
   }
@@ -151,7 +152,7 @@ struct SumCell : CellShape<N, true> {
 
   template <class Spot>
   WF_FN static void merge(Spot to, const u64* w) {
-    const u64 carry = w[0] != 0 ? to.add(0, w[0]) : 0, top = N > 2 ? w[N - 1] : 0;
+    const u64 carry = !Spot::IN_TABLE || w[0] != 0 ? to.add(0, w[0]) : 0, top = N > 2 ? w[N - 1] : 0;
     if constexpr (Spot::IN_REGISTERS) {
       merge_rest(to, carry, w[1], top);
     } else if ((carry | w[1] | top) != 0) {
@@ -421,7 +422,7 @@ struct GroupState {
     WF_SHARED(GroupState[WARPS], of_warp);
     WF_NO_UNROLL
     for (int round = 0; round < 2; round++) {
-      add_peers(low_bits(WARP));
+      if (round == 0 || warp_index() == 0) add_peers(low_bits(WARP));
       if (round == 0 && lane() == 0) of_warp[warp_index()] = *this;
       sync_block();
       if (round == 0) *this = thread_index() < WARPS ? of_warp[thread_index()] : GroupState{};

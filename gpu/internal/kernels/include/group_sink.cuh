@@ -35,11 +35,18 @@ struct GroupLaunch {
   u32* left;        // A bitmap, zeroed, of the rows for which the table had no room.
   // The groups that a block accumulates in shared memory, each in 2^copy_shift places; 0 for none.
   u64 front_groups, copy_shift;
-  SelectedRows heads;  // If it has a bitmap, each run of equal keys has the slot of its number.
+  u64 front_places, planes_at, groups_at;  // How many places that makes, and the byte offsets of a GroupFront's parts.
+  SelectedRows heads;                      // If it has a bitmap, each run of equal keys has the slot of its number.
   u64* counters;
   u64* reply;
 
-  WF_FN bool takes(Row row) const { return !only || (load(only + row / 32) >> (row % 32) & 1); }
+  // Drops the rows that are not to be taken.
+  template <int N>
+  WF_FN void narrow(const Row (&rows)[N], bool (&live)[N]) const {
+    if (!only) return;
+    WF_UNROLL
+    for (int j = 0; j < N; j++) live[j] &= load(only + rows[j] / 32) >> (rows[j] % 32) & 1;
+  }
 
   // The record of a row for the kernel's nth RecordCell.
   WF_FN u64* record(int n, Row row) const { return global_pointer<u64>(loans.records) + 2 * (n * rows + row); }
@@ -77,17 +84,19 @@ struct TotalSink {
 };
 
 // A block's copy of the keys that a small table had when the block began, slot for slot, and accumulators for them.
-// It never gains a key, so searching it takes plain reads. Go computes the same size.
+// It never gains a key, so searching it takes plain reads.
 template <class K, class State>
 struct GroupFront {
-  static constexpr u32 ABSENT = 0xFFFF, MAX_PROBES = 32;
+  static constexpr u32 NONE = GroupTable::NONE, IN_FRONT = 1u << 31, MAX_PROBES = 32;
   const GroupLaunch& launch;
 
   WF_FN u32 capacity() const { return u32(launch.table.capacity); }
-  WF_FN u32 places() const { return u32(launch.front_groups) << launch.copy_shift; }
+  WF_FN u32 places() const { return u32(launch.front_places); }
   WF_FN u64* keys() const { return reinterpret_cast<u64*>(dynamic_shared()); }
-  WF_FN u64* planes() const { return keys() + capacity() * K::WORDS; }
-  WF_FN u16* groups() const { return reinterpret_cast<u16*>(planes() + places() * State::WORDS); }
+  WF_FN u64* planes() const { return reinterpret_cast<u64*>(dynamic_shared() + u32(launch.planes_at)); }
+  // The group of each slot, or -1.
+  WF_FN i16* groups() const { return reinterpret_cast<i16*>(dynamic_shared() + u32(launch.groups_at)); }
+  WF_FN u32 target(u32 slot) const { return u32(groups()[slot]) | IN_FRONT; }
   WF_FN SharedSpot spot(u32 group, u32 copy) const { return {planes(), places(), group << launch.copy_shift | copy}; }
 
   // The whole block calls it.
@@ -104,25 +113,57 @@ struct GroupFront {
         keys()[i * capacity() + slot] = word;
         whole &= word != 0;
       }
-      const u32 group = whole ? shared_add(&count, 1) : ABSENT;
-      groups()[slot] = u16(group < u32(launch.front_groups) ? group : ABSENT);
+      const u32 group = whole ? shared_add(&count, 1) : NONE;
+      groups()[slot] = i16(group < u32(launch.front_groups) ? group : NONE);
     }
     sync_block();
   }
 
-  // Returns the key's group, or ABSENT.
-  WF_FN u32 find(const K& key) const {
-    if (launch.table.is_direct(key)) return groups()[launch.table.home(key)];
-    if (key.aside) return ABSENT;
-    u32 slot = launch.table.home(key);
-    WF_NO_UNROLL
-    for (u32 probes = 0; probes < MAX_PROBES && keys()[slot] != 0; probes++, slot = launch.table.next(slot)) {
-      bool agrees = true;
+  // Gives each live row IN_FRONT plus its group, or NONE. The first try, which finds most, has no branch for each row.
+  template <int N>
+  WF_FN void find(const bool (&live)[N], const K (&wanted)[N], u32 (&targets)[N]) const {
+    const GroupTable& table = launch.table;
+    if (K::WORDS == 1 && table.span != 0) {
+      bool astray = false;
       WF_UNROLL
-      for (int i = 0; i < K::WORDS; i++) agrees = agrees && key.agrees(i, keys()[i * capacity() + slot]);
-      if (agrees) return groups()[slot];
+      for (int j = 0; j < N; j++) {
+        const bool direct = table.is_direct(wanted[j]);
+        targets[j] = live[j] & direct ? target(u32(wanted[j].w[0] - table.base)) : NONE;
+        astray |= live[j] & !direct;
+      }
+      if (!astray) return;
+      WF_UNROLL
+      for (int j = 0; j < N; j++) {
+        if (live[j] && targets[j] == NONE) targets[j] = search(wanted[j], table.hashed(wanted[j]));
+      }
+      return;
     }
-    return ABSENT;
+    u32 slots[N];
+    WF_UNROLL
+    for (int j = 0; j < N; j++) {
+      slots[j] = multiply_high(wanted[j].hash(), capacity());
+      targets[j] = live[j] & !wanted[j].aside & holds(slots[j], wanted[j]) ? target(slots[j]) : NONE;
+    }
+    WF_UNROLL
+    for (int j = 0; j < N; j++) {
+      if (live[j] && targets[j] == NONE) targets[j] = search(wanted[j], table.next(slots[j]));
+    }
+  }
+
+  WF_FN bool holds(u32 slot, const K& key) const {
+    bool agrees = true;
+    WF_UNROLL
+    for (int i = 0; i < K::WORDS; i++) agrees = agrees && key.agrees(i, keys()[i * capacity() + slot]);
+    return agrees;
+  }
+
+  WF_FN u32 search(const K& key, u32 slot) const {
+    if (key.aside) return NONE;
+    WF_NO_UNROLL
+    for (u32 probes = 0; !holds(slot, key); slot = launch.table.next(slot)) {
+      if (keys()[slot] == 0 || ++probes == MAX_PROBES) return NONE;
+    }
+    return target(slot);
   }
 
   WF_FN void add(u32 group, const State& state) const {
@@ -133,7 +174,7 @@ struct GroupFront {
   WF_FN void close() const {
     sync_block();
     for (u32 slot = thread_index(); slot < capacity(); slot += BLOCK) {
-      if (groups()[slot] == ABSENT) continue;
+      if (groups()[slot] < 0) continue;
       State total{};
       WF_NO_UNROLL
       for (u32 copy = 0; copy < 1u << launch.copy_shift; copy++) total.add(State::read(spot(groups()[slot], copy)));
@@ -145,11 +186,11 @@ struct GroupFront {
 template <class K, class State>
 struct GroupSink {
   // A row's target is a slot, IN_FRONT plus a group of the front, or NONE.
-  static constexpr u32 NONE = GroupTable::NONE, IN_FRONT = 1u << 31, ABSENT = GroupFront<K, State>::ABSENT;
+  static constexpr u32 NONE = GroupTable::NONE, IN_FRONT = GroupFront<K, State>::IN_FRONT;
   const GroupLaunch& launch;
   u32 taken = 0, made = 0, left = 0;
   u64 highest = 0, not_lowest = 0;
-  u32 last_target = NONE;
+  u32 last_hash = 0;
   bool full = false;  // The warp has found the table full, and leaves all further rows.
 
   WF_FN explicit GroupSink(const GroupLaunch& launch) : launch(launch) {
@@ -162,35 +203,46 @@ struct GroupSink {
   WF_FN void add(const RowBatch<N>& batch, const bool (&live)[N], const K (&keys)[N], State (&states)[N]) {
     u32 targets[N], peers[N];
     bool missed[N];
-    WF_UNROLL
-    for (int j = 0; j < N; j++) {
-      const u32 group = live[j] && launch.front_groups != 0 ? front().find(keys[j]) : ABSENT;
-      targets[j] = group == ABSENT ? NONE : IN_FRONT | group;
-      missed[j] = live[j] && group == ABSENT;
+    if (launch.front_groups != 0) {
+      front().find(live, keys, targets);
+    } else {
+      WF_UNROLL
+      for (int j = 0; j < N; j++) targets[j] = NONE;
     }
+    WF_UNROLL
+    for (int j = 0; j < N; j++) missed[j] = live[j] & (targets[j] == NONE);
     const bool uses_table = fn::warp_has(missed);
     bool combines = true;
     if (by_runs()) {
       number_runs(launch.heads, batch, live, targets, peers);
     } else {
+      if (launch.is_sample) thin(keys, missed);
       if (uses_table) find_slots(batch, missed, keys, targets);
-      combines = launch.is_sample || is_crowded(targets, uses_table);
+      if (launch.is_sample) return;
+      combines = is_crowded(targets, uses_table);
       if (combines) find_peers(targets, peers);
     }
     if (combines) combine(peers, targets, states);
-    if (launch.is_sample) {
-      WF_UNROLL
-      for (int j = 0; j < N; j++) {
-        taken += targets[j] != NONE && targets[j] != last_target;
-        if (WARP == 1) last_target = targets[j];
-      }
-      return;
-    }
     WF_UNROLL
     for (int j = 0; j < N; j++) {
-      if (targets[j] != NONE && !missed[j]) front().add(targets[j] - IN_FRONT, states[j]);
+      if (targets[j] - IN_FRONT < NONE - IN_FRONT) front().add(targets[j] - IN_FRONT, states[j]);
     }
     if (uses_table) add_to_table(keys, targets, states);
+  }
+
+  // Keeps for a sample one of the neighbours that hash alike. The whole warp calls it.
+  template <int N>
+  WF_FN void thin(const K (&keys)[N], bool (&kept)[N]) {
+    WF_UNROLL
+    for (int j = 0; j < N; j++) {
+      const u32 hash = kept[j] ? keys[j].hash() | 1 : 0, alike = match_any(hash);
+      if (WARP > 1) {
+        kept[j] &= count_trailing_zeros(alike) == lane();
+      } else if (kept[j]) {
+        kept[j] = hash != last_hash;
+        last_hash = hash;
+      }
+    }
   }
 
   WF_FN bool by_runs() const { return K::WORDS == 1 && launch.heads.bitmap; }
@@ -208,7 +260,7 @@ struct GroupSink {
     for (int j = 0; j < N; j++) {
       pending[j] = missed[j] && !is_unchecked(keys[j]);
       if (missed[j] && !pending[j]) targets[j] = launch.table.home(keys[j]);
-      taken += missed[j] && !launch.is_sample;
+      taken += missed[j];
     }
     if (!fn::warp_has(pending)) return;
     launch.table.insert(keys, pending, targets, full ? 0 : u32(launch.max_probes), [&](int j, int i, u64* word) {
@@ -221,7 +273,6 @@ struct GroupSink {
     for (int j = 0; j < N; j++) {
       if (pending[j]) {
         targets[j] = NONE;
-        taken += u32(launch.is_sample);
         note_new(keys[j], left);
       }
       const u32 failed = ballot(pending[j]), position = batch.position(j);

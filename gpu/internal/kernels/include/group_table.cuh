@@ -41,7 +41,7 @@ struct GroupKey {
   template <class T>
   WF_FN void put_lone(fn::Value<T> v) {
     const u64 word = u64(bits_of(v.value)) ^ TOP;
-    aside = v.valid && word <= LONE_NULL ? u32(word) + 1 : 0;
+    aside = sizeof(T) >= 8 && v.valid && word <= LONE_NULL ? u32(word) + 1 : 0;
     w[0] = !v.valid ? LONE_NULL : aside ? TOP : word;
   }
   // The word of a lone key, or 0 if it is null or set aside.
@@ -153,6 +153,10 @@ struct GroupTable {
   WF_FN u32 home(const K& key) const {
     if (is_direct(key)) return u32(key.w[0] - base);
     if (key.aside) return u32(capacity) + key.aside - 1;
+    return hashed(key);
+  }
+  template <class K>
+  WF_FN u32 hashed(const K& key) const {
     return u32(span) + multiply_high(key.hash(), u32(capacity - span));
   }
 
