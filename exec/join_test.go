@@ -59,7 +59,8 @@ func TestJoinChainsFusedAndUnfused(t *testing.T) {
 	slices.Sort(want)
 	require.NotEmpty(t, want)
 	plan := joinOn("INNER", joinOn("LEFT_SEMI", joinOn("LEFT", table, table, 1, 3), table, 3, 8), table, 5, 8).Emit(0, 3, 6)
-	stored := []gputest.Values{ints(append(ids, nil)...), ints(append(parents, nil)...), ints(append(groups, nil)...)}
+	thenNull := func(rows []any) gputest.Values { return ints(append(rows, nil)...) }
+	stored := []gputest.Values{thenNull(ids), thenNull(parents), thenNull(groups)}
 	w.store(n+1, stored...)
 	for _, options := range []exec.Options{{}, {Unoptimized: true}, {Unoptimized: true, Unfused: true}, {MaxColumnRows: 7}} {
 		w.options = options

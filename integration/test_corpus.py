@@ -58,7 +58,11 @@ def test_the_corpus():
 
     def check(file):
         name = str(file.relative_to(plans).with_suffix(""))
-        if manifest[name]["status"] == "ok" and name != DIVIDES_INTEGERS:
+        if name == DIVIDES_INTEGERS:
+            rows = rows_of(server.query(file.read_bytes()))
+            assert [quotient for _, quotient in rows] == [key // 10 for key, _ in rows] != []
+            return
+        if manifest[name]["status"] == "ok":
             check_answer(server, file.read_bytes(), file.with_suffix(".csv"), int(manifest[name]["rows"]))
             return
         try:

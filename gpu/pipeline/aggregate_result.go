@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"fmt"
+	"slices"
 
 	"warpflight/gpu/types"
 )
@@ -61,7 +62,7 @@ func (a *Aggregator) groups() Flow {
 			f = f.then(src)
 		}
 	}
-	for _, r := range append(results, a.results...) {
+	for _, r := range slices.Concat(results, a.results) {
 		n := f.graph.leaf(src.side, r.typ, r.nullable)
 		n.scratch = r.scratch
 		n.read = func(p *program) string {

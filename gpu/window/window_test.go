@@ -223,7 +223,9 @@ func TestRangeOffsets(t *testing.T) {
 	f.partition = []expr.Expr{f.between("int8", 0, 0)}
 	x := f.between("int64", 0, 1000)
 	numbers := []*expr.Literal{expr.Int64(0), expr.Int32(3), literal("decimal(9,3)", big.NewInt(2625)), expr.Float64(0.5)}
-	huge := append(numbers[:2:2], expr.Int64(math.MaxInt64), literal("decimal(38,0)", new(big.Int).Lsh(big.NewInt(1), 121)), expr.Float64(1e300))
+	huge := []*expr.Literal{
+		numbers[0], numbers[1], expr.Int64(math.MaxInt64), literal("decimal(38,0)", new(big.Int).Lsh(big.NewInt(1), 121)), expr.Float64(1e300),
+	}
 	times := []*expr.Literal{literal("duration[s]", big.NewInt(36*3600)), literal("duration[s]", big.NewInt(2*86400)), literal("duration[s]", big.NewInt(1))}
 	special := func() any {
 		return gputest.Pick[any](f.rng, math.NaN(), math.Inf(1), math.Inf(-1), 0.0, -0.5, 2.5, 3.0, 5.625)

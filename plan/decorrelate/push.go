@@ -198,11 +198,14 @@ func (c *correlation) pushJoin(r *ir.Join) ir.Rel {
 func oneDomain(j *ir.Join, first, n int) ir.Rel {
 	columns := ir.Columns(j)
 	left, right := columns[first:first+n], columns[len(columns)-n:]
-	values := left
-	if j.Kind == ir.Right {
+	var values []expr.Expr
+	switch j.Kind {
+	case ir.Right:
 		values = right
-	} else if j.Kind == ir.Full {
+	case ir.Full:
 		values = each(ir.Positions(n), func(i int) expr.Expr { return call("coalesce", left[i], right[i]) })
+	default:
+		values = left
 	}
 	return project(j, slices.Concat(columns[:first], columns[first+n:len(columns)-n], values)...)
 }

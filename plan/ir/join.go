@@ -87,7 +87,7 @@ func NewJoin(left, right Rel, kind JoinKind, condition expr.Expr) (*Join, error)
 	var rest []expr.Expr
 	width := len(left.Fields())
 	for _, c := range expr.Conjuncts(condition) {
-		if literal, ok := c.(*expr.Literal); !(ok && literal.Bool()) && !j.addKey(c, width) {
+		if literal, ok := c.(*expr.Literal); (!ok || !literal.Bool()) && !j.addKey(c, width) {
 			rest = append(rest, c)
 		}
 	}

@@ -36,10 +36,12 @@ func twice(r rel) rel { return r.where("lt(b, 3)").project("b").union(r.project(
 
 func joined(kind ir.JoinKind) rel { return t3().join(kind, u2(), "equal(a, x)") }
 
+func unionWithItself(r rel) rel { return r.union(r) }
+
 // examples has, for each golden file, plans that the rule of its name changes or must leave alone.
 var examples = map[string][]example{
 	"copy-scans": {
-		{"a filtered scan", func(r rel) rel { return r.union(r) }(t3().where("lt(a, 3)"))},
+		{"a filtered scan", unionWithItself(t3().where("lt(a, 3)"))},
 		{"not an aggregate", twice(totals())},
 	},
 	"share-subplans": {

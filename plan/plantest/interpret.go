@@ -62,11 +62,12 @@ func (in *interpreter) step(plan ir.Rel, input []Row) (out []Row) {
 			out = append(out, ir.At(whole, r.Columns))
 		}
 	case *ir.Values:
-		out = make([]Row, r.Rows)
-		for _, column := range r.Columns {
-			for i, literal := range column {
-				out[i] = append(out[i], value(literal, nil))
+		for i := range r.Rows {
+			var row Row
+			for _, column := range r.Columns {
+				row = append(row, value(column[i], nil))
 			}
+			out = append(out, row)
 		}
 	case *ir.Union:
 		out = input

@@ -94,11 +94,12 @@ func applyStrictly(name string, v Row) any {
 	x, _ := v[0].(int64)
 	y, _ := v[len(v)-1].(int64)
 	order := Order(v[0], v[len(v)-1])
-	if name == "divide" && y == 0 {
+	switch {
+	case name == "divide" && y == 0:
 		return errFault
-	} else if name == "divide" {
+	case name == "divide":
 		return x / y
-	} else if v[0] == true {
+	case v[0] == true:
 		x = 1
 	}
 	result, ok := map[string]any{

@@ -55,9 +55,9 @@ func (s scope) aggregate(input ir.Rel, r *pb.AggregateRel) (ir.Rel, error) {
 		if err != nil {
 			return nil, err
 		}
-		columns, exprs := ir.Columns(grouped), make([]expr.Expr, len(keys))
-		for k, key := range keys {
-			exprs[k] = expr.Null(expr.ValueType(key.Type()))
+		columns, exprs := ir.Columns(grouped), make([]expr.Expr, 0, len(keys))
+		for _, key := range keys {
+			exprs = append(exprs, expr.Null(expr.ValueType(key.Type())))
 		}
 		for place, k := range sets[i] {
 			exprs[k] = columns[place]

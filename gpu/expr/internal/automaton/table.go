@@ -41,14 +41,14 @@ func Words(words []int32) string {
 
 // classTable is the part that both kinds of table have.
 func (a *Automaton) classTable() table {
-	t := make(table, asciiClasses)
+	t := make(table, asciiClasses+utf8.RuneSelf)
 	t[classCount], t[stateCount], t[rangeCount] = int32(len(a.classes)), int32(a.States), int32(len(a.starts))
 	if a.anchored() {
 		t[isAnchored] = 1
 	}
 	for r := range rune(utf8.RuneSelf) {
 		next, _ := slices.BinarySearch(a.starts, r+1)
-		t = append(t, a.rangeClasses[next-1])
+		t[asciiClasses+int(r)] = a.rangeClasses[next-1]
 	}
 	t.add(rangeStarts, a.starts)
 	t.add(rangeClasses, a.rangeClasses)
