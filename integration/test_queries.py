@@ -1,6 +1,7 @@
 """Varied SQL, as DataFusion and Isthmus plan it, is accepted. With WARPFLIGHT_TEST_THOROUGH=1 it runs too."""
 
 import re
+from decimal import Decimal
 from pathlib import Path
 
 import pyarrow as pa
@@ -60,3 +61,10 @@ def test_datafusion_reaches_into_structs_and_lists(producers, server):
     server.put("t", table)
     plans = producers.plan_with_datafusion({"t": table.schema}, {"q": "SELECT s.a, s['b']['tags'][i] FROM t"})
     assert rows_of(server.query(plans["q"])) == [(1, "x"), (1, "z"), (1, "z"), (1, None), (1, None)]
+
+
+def test_datafusions_cast_to_an_integer_drops_the_fraction(producers, server):
+    table = pa.table({"f": [1.75, -1.75], "m": [Decimal("2.5"), Decimal("-2.5")]})
+    server.put("t", table)
+    plans = producers.plan_with_datafusion({"t": table.schema}, {"q": "SELECT CAST(f AS INT), CAST(m AS INT) FROM t"})
+    assert rows_of(server.query(plans["q"])) == [(1, 2), (-1, -2)]

@@ -154,6 +154,10 @@ func (s scope) cast(c *pb.Expression_Cast) (expr.Expr, error) {
 		return input, nil
 	case to.TimeZone != "" && from.TimeZone != "":
 		to.TimeZone = from.TimeZone // Substrait cannot name a zone.
+	case s.quirks.has(castsTruncate) && to.IsIntegral() && !to.IsBoolean() && (from.IsFloatingPoint() || from.IsFixedPoint()):
+		if input, err = expr.NewCall("trunc", []expr.Expr{input}); err != nil {
+			return nil, err
+		}
 	}
 	if c.GetFailureBehavior() == pb.Expression_Cast_FAILURE_BEHAVIOR_RETURN_NULL {
 		return expr.NewCast(input, to, expr.CastNull)

@@ -13,7 +13,7 @@ import (
 
 // quirks are the ways in which a plan means something other than today's
 // specification says.
-type quirks uint16
+type quirks uint32
 
 const (
 	// A project without an emit returns only its expressions.
@@ -47,6 +47,8 @@ const (
 	callsAccessors
 	// The offset of lag and lead may be cast to the type of the value.
 	castsOffsets
+	// A cast to an integer drops the fraction.
+	castsTruncate
 )
 
 // knownQuirks is the one place that knows producers. A row holds for plans of
@@ -62,7 +64,7 @@ var knownQuirks = []struct {
 	{"ibis", math.MaxUint32, timesAsText | baseIsLast},
 	{"datafusion", 51, projectReplaces},
 	{"datafusion", math.MaxUint32, arrowVariations | extremesSkipNulls | marksNeverNull | repeatsGroupingKeys},
-	{"datafusion", math.MaxUint32, concatSkipsNulls | substringsStartLeft | replacesFirstMatch | baseIsLast | callsAccessors},
+	{"datafusion", math.MaxUint32, concatSkipsNulls | substringsStartLeft | replacesFirstMatch | baseIsLast | callsAccessors | castsTruncate},
 	{"isthmus", math.MaxUint32, writesCountRows | substringsStartLeft | castsOffsets},
 	{"substrait-java", math.MaxUint32, writesCountRows},
 }
