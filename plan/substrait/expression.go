@@ -154,7 +154,7 @@ func (s scope) cast(c *pb.Expression_Cast) (expr.Expr, error) {
 		return input, nil
 	case to.TimeZone != "" && from.TimeZone != "":
 		to.TimeZone = from.TimeZone // Substrait cannot name a zone.
-	case s.quirks.has(castsTruncate) && to.IsIntegral() && !to.IsBoolean() && (from.IsFloatingPoint() || from.IsFixedPoint()):
+	case s.quirks.has(castsTruncate) && to.IsIntegralNotBool() && (from.IsFloatingPoint() || from.IsFixedPoint()):
 		if input, err = expr.NewCall("trunc", []expr.Expr{input}); err != nil {
 			return nil, err
 		}
