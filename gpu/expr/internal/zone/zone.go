@@ -7,9 +7,12 @@
 package zone
 
 import (
+	_ "embed"
 	"encoding/binary"
 	"fmt"
 	"regexp"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 	_ "time/tzdata" // For machines without a database of their own.
@@ -18,8 +21,10 @@ import (
 )
 
 var (
-	// A name of the IANA database. Nothing else is looked up.
-	namePattern   = regexp.MustCompile(`^[A-Z][\w+-]{1,30}(/[A-Z][\w+-]{1,30}){0,2}$`)
+	// The zones of Go's lib/time/zoneinfo.zip. time.LoadLocation makes a path of a name, so it gets no other.
+	//go:embed names.txt
+	names string
+
 	offsetPattern = regexp.MustCompile(`^[+-]([01]\d|2[0-3]):[0-5]\d$`)
 
 	tables sync.Map // By name.
@@ -45,7 +50,7 @@ func locate(name string) (*time.Location, error) {
 		t, err := time.Parse("-07:00", name)
 		_, offset := t.Zone()
 		return time.FixedZone(name, offset), err
-	case namePattern.MatchString(name) && name != "Local":
+	case slices.Contains(strings.Fields(names), name):
 		return time.LoadLocation(name)
 	}
 	return nil, types.ErrInvalidArgument
