@@ -20,6 +20,13 @@ type Reader struct {
 	arrowSchema  *arrow.Schema
 	columns      []*node
 	dictionaries map[int64]*dictionary
+
+	// Extending a dictionary copies it. So deltas, and the batches among them, wait
+	// until they outweigh the keys, and those batches then share the longest keys.
+	waiting, ready []Message
+	extended       []*dictionary // Those with deltas.
+	debt           int64         // The bytes of their keys, less the bytes that wait.
+	ended          bool
 }
 
 // node is a field, as a batch lays it out.
@@ -30,9 +37,10 @@ type node struct {
 }
 
 type dictionary struct {
-	typ  arrow.DataType // of keys
-	sent *node          // differs from typ for keys that are sent as views
-	keys arrow.Array
+	typ    arrow.DataType // of keys
+	sent   *node          // differs from typ for keys that are sent as views
+	keys   arrow.Array
+	deltas []arrow.Array
 }
 
 // NewReader reads the schema from next, which returns io.EOF after the last
@@ -61,25 +69,65 @@ func (r *Reader) Schema() types.Schema { return r.schema }
 func (r *Reader) Read() (record arrow.Record, err error) {
 	defer guard(&err)
 	for {
-		m, err := r.next()
-		if err != nil {
-			return nil, err
-		}
-		message := root(m.Header)
-		if want := message.int64(messageBodyLength); want > int64(len(m.Body)) {
-			return nil, malformed("a batch has %d of its %d bytes", len(m.Body), want)
-		}
-		switch message.byte(messageKind) {
-		case kindBatch:
-			return r.record(newBatch(message.child(messageHeader), m.Body))
-		case kindDictionary:
-			if err := r.readDictionary(message.child(messageHeader), m.Body); err != nil {
+		for len(r.ready) == 0 {
+			if err := r.receive(); err != nil {
 				return nil, err
 			}
-		default:
-			return nil, malformed("a message after the schema is neither a batch nor a dictionary")
+		}
+		m := r.ready[0]
+		r.ready[0], r.ready = Message{}, r.ready[1:]
+		message := root(m.Header)
+		if message.byte(messageKind) == kindBatch {
+			return r.record(newBatch(message.child(messageHeader), m.Body))
+		}
+		if err := r.readDictionary(message.child(messageHeader), m.Body); err != nil {
+			return nil, err
 		}
 	}
+}
+
+// receive takes one message from the stream.
+func (r *Reader) receive() error {
+	if r.ended {
+		return io.EOF
+	}
+	m, err := r.next()
+	if r.ended = errors.Is(err, io.EOF); r.ended {
+		return r.applyDeltas()
+	} else if err != nil {
+		return err
+	}
+	message := root(m.Header)
+	if want := message.int64(messageBodyLength); want > int64(len(m.Body)) {
+		return malformed("a batch has %d of its %d bytes", len(m.Body), want)
+	}
+	switch kind := message.byte(messageKind); {
+	case kind == kindBatch:
+		r.waiting = append(r.waiting, m)
+	case kind != kindDictionary:
+		return malformed("a message after the schema is neither a batch nor a dictionary")
+	case message.child(messageHeader).byte(dictionaryIsDelta) == 0:
+		r.waiting, r.debt = append(r.waiting, m), 0 // Later deltas extend these keys.
+	default:
+		if err := r.readDictionary(message.child(messageHeader), m.Body); err != nil {
+			return err
+		}
+	}
+	if r.debt -= int64(len(m.Header) + len(m.Body)); r.debt > 0 {
+		return nil
+	}
+	return r.applyDeltas()
+}
+
+func (r *Reader) applyDeltas() (err error) {
+	for _, d := range r.extended {
+		if d.keys, err = joinKeys(append([]arrow.Array{d.keys}, d.deltas...)); err != nil {
+			return fmt.Errorf("dictionary keys: %w", err)
+		}
+		d.deltas = nil
+	}
+	r.ready, r.waiting, r.extended, r.debt = r.waiting, nil, nil, 0
+	return nil
 }
 
 // Each calls use for every remaining record.
@@ -145,13 +193,18 @@ func (r *Reader) readDictionary(header table, body []byte) error {
 	if err == nil && d.sent.typ.ID() != d.typ.ID() {
 		keys, err = plainKeys(keys, d.typ)
 	}
-	if err == nil && header.byte(dictionaryIsDelta) != 0 {
-		keys, err = extendKeys(d.keys, keys)
-	}
-	if err != nil {
+	switch {
+	case err != nil:
 		return fmt.Errorf("dictionary keys: %w", err)
+	case header.byte(dictionaryIsDelta) == 0:
+		d.keys = keys
+		return nil
+	case d.keys == nil:
+		return malformed("a delta comes before its dictionary")
+	case d.deltas == nil:
+		r.extended, r.debt = append(r.extended, d), r.debt+int64(d.keys.Data().SizeInBytes())
 	}
-	d.keys = keys
+	d.deltas = append(d.deltas, keys)
 	return nil
 }
 
@@ -179,17 +232,18 @@ const maxKeyBytes = 1<<31 - 1
 
 var errTooManyKeys = fmt.Errorf("%w: more than %d bytes", types.ErrOverflow, maxKeyBytes)
 
-func extendKeys(old, delta arrow.Array) (arrow.Array, error) {
-	if old == nil {
-		return nil, malformed("a delta comes before its dictionary")
+func joinKeys(parts []arrow.Array) (arrow.Array, error) {
+	var size uint64
+	for _, part := range parts {
+		if err := validate(part); err != nil {
+			return nil, err
+		}
+		size += part.Data().SizeInBytes()
 	}
-	if err := errors.Join(validate(old), validate(delta)); err != nil {
-		return nil, err
-	}
-	if old.Data().SizeInBytes()+delta.Data().SizeInBytes() > maxKeyBytes {
+	if size > maxKeyBytes {
 		return nil, errTooManyKeys
 	}
-	return array.Concatenate([]arrow.Array{old, delta}, memory.DefaultAllocator)
+	return array.Concatenate(parts, memory.DefaultAllocator)
 }
 
 func validate(keys arrow.Array) error {
