@@ -87,7 +87,7 @@ func (c *compiler) compileRelation(rel ir.Rel) (*step, error) {
 func (r *run) scan(rel *ir.Scan, out sink) error {
 	stored, _ := rel.Table.(*storedTable)
 	for _, source := range stored.Chunks() {
-		table, err := source.Select(rel.Columns)
+		table, err := r.readChunk(stored, source, rel.Columns)
 		if err != nil {
 			return err
 		}

@@ -12,13 +12,10 @@ package exec
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"strings"
 
 	"warpflight/cuda"
 	"warpflight/exec/catalog"
-	"warpflight/gpu/column"
 	"warpflight/gpu/types"
 	"warpflight/plan/ir"
 	"warpflight/plan/opt"
@@ -80,7 +77,8 @@ func (e *Engine) Prepare(ctx context.Context, plan []byte, input *catalog.Table)
 		if err != nil {
 			return nil, err
 		}
-		return &storedTable{table, ctx, e}, nil
+		schema, err := e.planSchema(ctx, table)
+		return &storedTable{table, schema, ctx, e}, err
 	})
 	if err == nil && e.options.Unoptimized {
 		rel, err = opt.Share(rel)
@@ -131,13 +129,20 @@ func (q *Query) Release() {
 // storedTable is a pinned table as the planner sees it.
 type storedTable struct {
 	*catalog.Table
+	schema types.Schema
 	ctx    context.Context // That of Prepare, the only time that the planner asks.
 	engine *Engine
 }
 
+// Schema implements ir.Table.
+func (t *storedTable) Schema() types.Schema { return t.schema }
+
+// Stored implements ir.Table.
+func (t *storedTable) Stored() []types.Field { return t.Table.Schema().Fields }
+
 // KeyCount implements ir.Table.
 func (t *storedTable) KeyCount(column int) (int, error) {
-	return t.engine.keyCount(t.ctx, t.Table, column)
+	return t.engine.keyCount(t.ctx, columnOfEach(t.Chunks(), column), t.schema.Fields[column].Type.Index, types.Int8.MaxIndex())
 }
 
 // Statistics implements ir.Table.
@@ -147,31 +152,4 @@ func (t *storedTable) Statistics(column int) (ir.Statistics, error) {
 		return ir.Statistics{}, err
 	}
 	return ir.Statistics{Nulls: s.Nulls, Distinct: s.Distinct, Min: s.Min, Max: s.Max, Ranged: s.Ranged}, nil
-}
-
-// keyCount bounds the keys of all chunks of a dictionary column together. It
-// looks at them only if their lengths alone might outgrow a narrow index type.
-func (e *Engine) keyCount(ctx context.Context, table *catalog.Table, c int) (count int, err error) {
-	keys := make([]*column.Column, len(table.Chunks()))
-	for i, chunk := range table.Chunks() {
-		keys[i] = keysOf(chunk.Column(c))
-	}
-	keys = withoutRepeats(keys)
-	for _, k := range keys {
-		count += k.Len()
-	}
-	if index := table.Schema().Fields[c].Type.Index; count <= types.Int8.MaxIndex() || index.Width() >= types.Int32.Width() {
-		return min(count, types.Int32.MaxIndex()), nil
-	}
-	r, err := e.newRun(ctx)
-	if err != nil {
-		return 0, err
-	}
-	defer func() { err = errors.Join(err, r.close()) }()
-	union, err := r.union(keys)
-	if err != nil {
-		return 0, fmt.Errorf("count keys: %w", err)
-	}
-	defer union.Release()
-	return union.Len(), nil
 }

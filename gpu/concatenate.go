@@ -50,6 +50,17 @@ func ConcatenateColumns(ctx context.Context, s *Stream, columns ...*Column) (*Co
 	})
 }
 
+// ConvertIndices returns c under the type t, which differs from its own at most in
+// the index types of dictionaries, at any depth. Where c has the wider one, it stays.
+func ConvertIndices(ctx context.Context, s *Stream, c *Column, t types.DataType) (*Column, error) {
+	return operator(ctx, "convert indices", func() (*Column, error) {
+		if !t.Equal(c.Type()) {
+			return nil, fmt.Errorf("%w: %s and %s", ErrTypeMismatch, t, c.Type())
+		}
+		return join(s, covering(t, c.Type()), []*Column{c})
+	}, c)
+}
+
 // joinEqual is join under a type that covers all the columns, whose types must be equal.
 func joinEqual(s *Stream, columns []*Column) (*Column, error) {
 	t := columns[0].Type()

@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pyarrow as pa
 import pytest
+from plans import Plan, field, literal, sort_key
 
 GOOD = pa.table({"x": [1, 2, 3]})
 
@@ -132,3 +133,48 @@ def test_a_long_upload_and_an_append_keep_their_keys_as_they_came(server, ordere
     got = server.get("t")["d"]
     assert all(chunk.dictionary == keys for chunk in got.chunks)
     assert got.cast(pa.string()) == pa.concat_tables([table, *[table.slice(0, 4)] * 2])["d"].cast(pa.string())
+
+
+def test_plans_read_dictionaries_that_together_outgrow_their_indices(server):
+    """Each of pandas's small categoricals has int8 indices."""
+    days = [pa.array([f"{day}-{key:02}" for key in range(100)]) for day in range(3)]
+    for keys in days:
+        d = pa.DictionaryArray.from_arrays(pa.array(range(100), pa.int8()), keys)
+        day = pa.table({"d": d, "l": pa.ListArray.from_arrays(range(101), d)})
+        server.put("t", day, mode="append")
+    values = pa.concat_arrays(days).to_pylist()[::-1]
+    t = Plan.read("t", day.schema)
+    got = server.query(bytes(t.sort(sort_key(field(0), "DESC_NULLS_LAST"))))
+    assert got.to_pydict() == {"d": values, "l": [[v] for v in values]}
+    assert server.get("t").schema == day.schema
+
+    server.put("new", day)
+    server.query(insert("t", Plan.read("new", day.schema)))
+    assert server.get("t").num_rows == 400
+    with pytest.raises(pa.ArrowNotImplementedError, match='column "l"'):
+        server.query(insert("t", t))
+
+
+def insert(table, rows):
+    write = {"named_table": {"names": [table]}, "op": "WRITE_OP_INSERT", "input": rows.rel}
+    return bytes(Plan({"write": write}, ["count"]))
+
+
+def test_an_insert_does_not_make_up_the_order_of_a_dictionary(server):
+    table = pa.table({"d": pa.DictionaryArray.from_arrays([1, 0], ["low", "high"], ordered=True)})
+    server.put("t", table)
+    t = Plan.read("t", table.schema)
+    server.query(insert("t", t))
+    with pytest.raises(pa.ArrowNotImplementedError, match='"d" is an ordered dictionary'):
+        server.query(insert("t", t.project(d=literal("high"))))
+    assert server.query(bytes(t.sort(sort_key(field(0)))))["d"].to_pylist() == ["low", "low", "high", "high"]
+
+
+def test_many_small_deltas_around_a_replacement(server):
+    chunks = []
+    for prefix in "ab":
+        keys = pa.array([f"{prefix}{key}" for key in range(5_050)])
+        chunks += [pa.DictionaryArray.from_arrays([0, n - 1], keys[:n]) for n in range(5_000, 5_050)]
+    table = pa.table({"d": pa.chunked_array(chunks)})
+    server.put("t", table, emit_dictionary_deltas=True)
+    assert server.get("t").to_pydict() == table.to_pydict()

@@ -27,6 +27,8 @@ type Rel interface {
 // Table is a stored table, as far as planning needs to know it.
 type Table interface {
 	Schema() types.Schema
+	// Stored returns the columns that a write must give. Those of Schema may have wider dictionary indices.
+	Stored() []types.Field
 	// KeyCount returns how many different keys a dictionary column has.
 	KeyCount(column int) (int, error)
 	NumRows() int64

@@ -31,6 +31,7 @@ type stored struct {
 }
 
 func (t *stored) Schema() types.Schema    { return types.Schema{Fields: t.fields} }
+func (t *stored) Stored() []types.Field   { return t.Schema().Fields }
 func (*stored) KeyCount(int) (int, error) { return 0, nil }
 func (t *stored) Rows() []plantest.Row    { return t.rows }
 func (t *stored) NumRows() int64          { return t.count }

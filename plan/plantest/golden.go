@@ -33,6 +33,9 @@ type Table []types.Field
 // Schema implements ir.Table.
 func (t Table) Schema() types.Schema { return types.Schema{Fields: t} }
 
+// Stored implements ir.Table.
+func (t Table) Stored() []types.Field { return t.Schema().Fields }
+
 // KeyCount implements ir.Table.
 func (Table) KeyCount(int) (int, error) { return 100, nil }
 

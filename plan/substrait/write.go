@@ -56,7 +56,7 @@ func (l *lowerer) write(r *pb.WriteRel, names []string) (_ ir.Rel, err error) {
 	}
 	if w.Mode == ir.Append || w.Mode == ir.CreateOrAppend {
 		if table, err := l.tables(w.Name); err == nil {
-			return appendTo(w, table.Schema().Fields, declared)
+			return appendTo(w, table.Stored(), declared)
 		} else if w.Mode == ir.Append {
 			return nil, err
 		}
@@ -84,8 +84,14 @@ func appendTo(w *ir.Write, stored []types.Field, d declaration) (_ ir.Rel, err e
 		w.Input = ir.Pick(w.Input, columns)
 	}
 	w.Stored = stored
-	w.Input, err = convertTo(w.Input, stored, func(to, from types.DataType) bool { return to.Identical(from) || to.IsNested() && to.Equal(from) })
+	w.Input, err = convertTo(w.Input, stored, func(to, from types.DataType) bool { return to.Identical(from) || to.IsNested() && holds(to, from) })
 	return w, err
+}
+
+// holds reports whether the types are equal, and no dictionary of from has wider indices.
+func holds(to, from types.DataType) bool {
+	return to.Equal(from) && (!to.IsDictionary() || to.Index.MaxIndex() >= from.Index.MaxIndex()) &&
+		slices.EqualFunc(to.Fields, from.Fields, func(t, f types.Field) bool { return holds(t.Type, f.Type) })
 }
 
 // convertTo casts the columns of r that do not fit fields.
@@ -97,6 +103,9 @@ func convertTo(r ir.Rel, fields []types.Field, fits func(to, from types.DataType
 	for i, f := range fields {
 		if fits(f.Type, exprs[i].Type()) {
 			continue
+		}
+		if f.Type.Ordered {
+			return nil, unsupported("column %q is an ordered dictionary, and values of type %s do not say its order", f.Name, exprs[i].Type())
 		}
 		e, err := expr.NewCast(exprs[i], expr.ValueType(f.Type), expr.CastError)
 		if err == nil && f.Type.IsDictionary() {
