@@ -100,6 +100,7 @@ const (
 	decimalHeader    = "fn_decimal.cuh"
 	floatHeader      = "fn_float.cuh"
 	formatHeader     = "fn_format.cuh"
+	lookUpHeader     = "fn_lookup.cuh"
 	parseHeader      = "fn_parse.cuh"
 	floatTextHeader  = "fn_float_text.cuh"
 )

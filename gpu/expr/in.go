@@ -65,10 +65,7 @@ func bindIn(c *Call) error {
 	}
 	set := &Literal{typ: listOf(t)}
 	for _, element := range list.elements {
-		if t.ID == types.String && !element.null {
-			element = &Literal{typ: t, text: element.text} // Text and binary compare as bytes.
-		}
-		if converted, ok := element.convert(t); ok {
+		if converted, ok := element.asElement(t); ok {
 			set.elements = append(set.elements, converted)
 		}
 	}
@@ -81,6 +78,14 @@ func bindIn(c *Call) error {
 		c.step("fn::either(%s, fn::null<bool>())", last)
 	}
 	return nil
+}
+
+// asElement converts l for a list that values of type t are searched in, unless none can equal it.
+func (l *Literal) asElement(t types.DataType) (*Literal, bool) {
+	if t.ID == types.String && !l.null {
+		l = &Literal{typ: t, text: l.text} // Text and binary compare as bytes.
+	}
+	return l.convert(t)
 }
 
 func (c *Call) listLiteral(i int) (*Literal, error) {

@@ -36,6 +36,7 @@ var rules = []rule{
 	shareSummaries, // Before other rules make the copies differ.
 	{"prune-columns", pruneColumns},
 	{"fold-constants", bottomUp(foldConstants)},
+	{"search-lists", bottomUp(searchLists)},
 	{"simplify-conditions", bottomUp(simplifyConditions)},
 	{"drop-single-checks", bottomUp(dropSingleCheck)},
 	{"simplify-outer-joins", simplifyOuterJoins},

@@ -38,6 +38,14 @@ func joined(kind ir.JoinKind) rel { return t3().join(kind, u2(), "equal(a, x)") 
 
 func unionWithItself(r rel) rel { return r.union(r) }
 
+func eight(format string) string {
+	terms := make([]string, 8)
+	for i := range terms {
+		terms[i] = fmt.Sprintf(format, 8-i)
+	}
+	return strings.Join(terms, ", ")
+}
+
 // examples has, for each golden file, plans that the rule of its name changes or must leave alone.
 var examples = map[string][]example{
 	"copy-scans": {
@@ -65,6 +73,12 @@ var examples = map[string][]example{
 		{"dates", t3().project("add(date('1994-01-01'), months(12)), subtract(date('1998-12-01'), days(90))")},
 		{"what fails stays", t3().project("add(9223372036854775807, 1), date('1994-02-30')").where("lt(divide(1, 0), e0)")},
 		{"the evaluator", t3().where("lt(a, divide(6, 2))")},
+	},
+	"search-lists": {
+		{"equalities", t3().where("or(lt(b, 1), " + eight("equal(a, %d)") + ")")},
+		{"inequalities", t3().project("and(" + eight("not_equal(%d, a)") + ")")},
+		{"not of different values", t3().project("or(" + eight("equal(add(a, %d), 0)") + ")")},
+		{"the first of equal keys wins", t3().project("case(equal(a, 3), 9, " + eight("equal(a, %d), %[1]d") + ", lt(a, b), c, 0)")},
 	},
 	"simplify-conditions": {
 		{"what all branches have", t3().where("or(and(equal(a, b), lt(c, 1)), and(lt(5, c), equal(a, b)))")},

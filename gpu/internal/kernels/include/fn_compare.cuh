@@ -53,16 +53,22 @@ WF_FN Value<T> extreme(Value<T> a, Value<T> b) {
   return v;
 }
 
-// Whether a sorted list holds v. The search does not branch on the data, so a warp stays together.
+// The last place in a sorted list whose element is at most v, or 0. The search does not branch on the data, so a
+// warp stays together.
 template <class List, class T>
-WF_FN bool contains(const List& sorted, T v) {
+WF_FN int floor_position(const List& sorted, T v) {
   int first = 0;
   for (int count = int(sorted.size); count > 1;) {
     const int half = count / 2;
     if (!less(v, sorted[first + half])) first += half;
     count -= half;
   }
-  return sorted.size > 0 && equal(v, sorted[first]);
+  return first;
+}
+
+template <class List, class T>
+WF_FN bool contains(const List& sorted, T v) {
+  return sorted.size > 0 && equal(v, sorted[floor_position(sorted, v)]);
 }
 
 }  // namespace wf::fn
