@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pyarrow as pa
 import pytest
-from plans import Plan, field, literal, sort_key
+from plans import Plan, field, invocation, literal, measure, sort_key
 
 GOOD = pa.table({"x": [1, 2, 3]})
 
@@ -160,13 +160,16 @@ def insert(table, rows):
     return bytes(Plan({"write": write}, ["count"]))
 
 
-def test_an_insert_does_not_make_up_the_order_of_a_dictionary(server):
+def test_nothing_makes_up_the_order_of_a_dictionary(server):
     table = pa.table({"d": pa.DictionaryArray.from_arrays([1, 0], ["low", "high"], ordered=True)})
     server.put("t", table)
     t = Plan.read("t", table.schema)
     server.query(insert("t", t))
     with pytest.raises(pa.ArrowNotImplementedError, match='"d" is an ordered dictionary'):
         server.query(insert("t", t.project(d=literal("high"))))
+    for plan in (t.group(m=measure("max", field(0))), t.project(m={"window_function": invocation("max", field(0))})):
+        with pytest.raises(pa.ArrowNotImplementedError, match="max by the order of an ordered dictionary"):
+            server.query(bytes(plan))
     assert server.query(bytes(t.sort(sort_key(field(0)))))["d"].to_pylist() == ["low", "low", "high", "high"]
 
 

@@ -247,6 +247,10 @@ func (s scope) aggregateCall(f aggregation) (*expr.Aggregate, error) {
 	if err != nil {
 		return nil, err
 	}
+	isOrdered := func(e expr.Expr) bool { return e.Type().Ordered }
+	if slices.Contains([]string{expr.Min, expr.Max, expr.Median, expr.Quantile}, a.Name) && slices.ContainsFunc(c.args, isOrdered) {
+		return nil, unsupported("%s by the order of an ordered dictionary; apply dictionary_decode to compare its values", a.Name)
+	}
 	if declared, err := s.dataType(f.GetOutputType(), 0); err == nil { // It may be absent, or of no use.
 		if a, err = a.Declared(declared); err != nil {
 			return nil, err
