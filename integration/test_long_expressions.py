@@ -1,10 +1,10 @@
-"""The long chains of comparisons that dashboards and data frames generate."""
+"""The long chains of comparisons, and the many measures, that dashboards and data frames generate."""
 
 import math
 
 import pyarrow as pa
 import pytest
-from plans import Plan, call, literal
+from plans import Plan, call, literal, measure
 
 BRANCHES = 1000
 
@@ -34,3 +34,14 @@ def test_a_thousand_equalities_are_one_search(server, values, keys):
     assert server.query(plan).to_pylist() == [
         {"any": None if x is None else first(x) != "none", "case": first(x)} for x in values.to_pylist()
     ]
+
+
+@pytest.mark.parametrize("keys", [["k"], []], ids=["grouped", "whole"])
+def test_a_sum_of_each_of_many_columns(server, keys):
+    names = [f"c{i}" for i in range(320)]
+    table = pa.table({"k": ["a", None, "a", None, "b"], **{c: [i, 1, 2, i, None] for i, c in enumerate(names)}})
+    server.put("t", table)
+    t = Plan.read("t", table.schema)
+    got = server.query(bytes(t.group(*keys, **{f"{c}_sum": measure("sum", t[c]) for c in names})))
+    want = table.group_by(keys).aggregate([(c, "sum") for c in names]).select(got.column_names)
+    assert sorted(got.to_pylist(), key=str) == sorted(want.to_pylist(), key=str)

@@ -48,6 +48,7 @@ var rules = []rule{
 	{"top-n", bottomUp(topN)},
 	{"merge-projects", bottomUp(mergeProjects)},
 	{"share-subplans", shareSubplans(isWorthKeeping)},
+	{"split-measures", bottomUp(splitMeasures)},
 }
 
 // Optimize applies every rule. evaluate may be nil.

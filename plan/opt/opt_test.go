@@ -74,6 +74,9 @@ var examples = map[string][]example{
 		{"what fails stays", t3().project("add(9223372036854775807, 1), date('1994-02-30')").where("lt(divide(1, 0), e0)")},
 		{"the evaluator", t3().where("lt(a, divide(6, 2))")},
 	},
+	"split-measures": {
+		{"65 measures", t3().group("b", slices.Repeat([]string{"sum", "a"}, 65)...)},
+	},
 	"search-lists": {
 		{"equalities", t3().where("or(lt(b, 1), " + eight("equal(a, %d)") + ")")},
 		{"inequalities", t3().project("and(" + eight("not_equal(%d, a)") + ")")},
