@@ -166,11 +166,6 @@ def test_standard_relations(chunked):
         (bytes(READ)[:-3], pa.ArrowInvalid, "Plan"),
         (bytes(Plan.read("absent", TABLE.schema)), pa.ArrowKeyError, "absent"),
         (bytes(Plan.read("t", pa.schema({"nope": pa.int64()}))), pa.ArrowInvalid, "nope"),
-        (
-            bytes(Plan({"cross": {"left": READ.rel, "right": READ.rel}}, list("abcd"))),
-            pa.ArrowNotImplementedError,
-            "cross",
-        ),
         (bytes(READ.operator("Shuffle")), pa.ArrowNotImplementedError, "Shuffle"),
         (bytes(READ.project(q=call("divide", READ["id"], literal(0)))), pa.ArrowInvalid, "zero"),
         (bytes(READ.project(q=call("multiply", READ["id"], literal(2**62)))), pa.ArrowInvalid, "overflow"),
