@@ -24,10 +24,11 @@ demo: build .venv/demo.installed $(if $(DEMO_NEEDS_NVRTC),.venv/nvrtc.installed)
 
 test: test-go test-simulated test-clients
 
-# On the CPU device, unless WARPFLIGHT_TEST_DEVICE says cuda. NVRTC compiles every kernel as well.
+# On the CPU device, unless WARPFLIGHT_TEST_DEVICE says cuda.
 test-go: .venv/nvrtc.installed
-	$(WITH_NVRTC) WARPFLIGHT_TEST_NVRTC=1 go test -timeout 30m ./...
+	$(WITH_NVRTC) go test -timeout 30m ./...
 
+# NVRTC compiles each of these kernels as well.
 test-simulated: .venv/nvrtc.installed
 	$(WITH_NVRTC) WARPFLIGHT_TEST_NVRTC=1 WARPFLIGHT_TEST_DEVICE=simulated go test -timeout 30m $(KERNEL_PACKAGES)
 
