@@ -19,9 +19,11 @@ func storedChunks(rel *ir.Scan) []*catalog.Chunk {
 func (r *run) scan(rel *ir.Scan, wanted int64, out sink) error {
 	sliceRows := int(max(1, min(wanted, unpackValues/int64(max(1, len(rel.Columns))))))
 	for _, source := range storedChunks(rel) {
-		err := catalog.Unpack(r.ctx, r.s, source.Select(rel.Columns), source.NumRows(), sliceRows, func(t *column.Table, n int) error {
-			r.stats.RowsRead += int64(n)
-			return out(chunk{t, n})
+		err := r.withColumns(rel, source, func(columns []pipeline.Packed) error {
+			return catalog.Unpack(r.ctx, r.s, columns, source.NumRows(), sliceRows, func(t *column.Table, n int) error {
+				r.stats.RowsRead += int64(n)
+				return out(chunk{t, n})
+			})
 		})
 		if err != nil {
 			return err
@@ -46,9 +48,8 @@ func scanChain(rel *ir.Scan) chain {
 	return chain{scan: rel, inputs: []*step{counter}, flows: func(r *run, out flowSink) error {
 		next := 0
 		return r.each(counter, func(c chunk) error {
-			columns := chunks[next].Select(rel.Columns)
 			next++
-			return out(pipeline.FromPacked(columns, c.rows))
+			return r.withColumns(rel, chunks[next-1], func(columns []pipeline.Packed) error { return out(pipeline.FromPacked(columns, c.rows)) })
 		})
 	}}
 }

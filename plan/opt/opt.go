@@ -38,6 +38,7 @@ var rules = []rule{
 	shareSummaries, // Before other rules make the copies differ.
 	{"prune-columns", pruneColumns},
 	{"fold-constants", bottomUp(foldConstants)},
+	{"search-lists", bottomUp(searchLists)},
 	{"simplify-conditions", bottomUp(simplifyConditions)},
 	{"drop-single-checks", bottomUp(dropSingleCheck)},
 	{"simplify-outer-joins", simplifyOuterJoins},
@@ -53,6 +54,7 @@ var rules = []rule{
 	{"prune-columns", pruneColumns},
 	{"merge-projects", bottomUp(mergeProjects)},
 	{"share-subplans", shareSubplans(isWorthKeeping)},
+	{"split-measures", bottomUp(splitMeasures)},
 }
 
 // Optimize applies every rule. evaluate may be nil.

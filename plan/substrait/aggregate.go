@@ -55,9 +55,9 @@ func (s scope) aggregate(input ir.Rel, r *pb.AggregateRel) (ir.Rel, error) {
 		if err != nil {
 			return nil, err
 		}
-		columns, exprs := ir.Columns(grouped), make([]expr.Expr, len(keys))
-		for k, key := range keys {
-			exprs[k] = expr.Null(expr.ValueType(key.Type()))
+		columns, exprs := ir.Columns(grouped), make([]expr.Expr, 0, len(keys))
+		for _, key := range keys {
+			exprs = append(exprs, expr.Null(expr.ValueType(key.Type())))
 		}
 		for place, k := range sets[i] {
 			exprs[k] = columns[place]
@@ -246,6 +246,10 @@ func (s scope) aggregateCall(f aggregation) (*expr.Aggregate, error) {
 	a, err := expr.NewAggregate(c.function.Name, c.args, c.options...)
 	if err != nil {
 		return nil, err
+	}
+	isOrdered := func(e expr.Expr) bool { return e.Type().Ordered }
+	if slices.Contains([]string{expr.Min, expr.Max, expr.Median, expr.Quantile}, a.Name) && slices.ContainsFunc(c.args, isOrdered) {
+		return nil, unsupported("%s by the order of an ordered dictionary; apply dictionary_decode to compare its values", a.Name)
 	}
 	if declared, err := s.dataType(f.GetOutputType(), 0); err == nil { // It may be absent, or of no use.
 		if a, err = a.Declared(declared); err != nil {
