@@ -179,7 +179,11 @@ func (x *radix) sweep(digits []int, last bool) error {
 		digit := digits[i]
 		width := min(x.digitBits, x.r.bits-digit*x.digitBits)
 		job := kernels.New("RadixPass", unsigned(x.wordBytes), unsigned(x.valueBytes), x.tile, radixBits).With(x.transfer(last && i == 0),
-			x.shift(digit), 1<<width-1, x.at(digit*bins), x.at(ticketsAt+x.passes), status(x.passes), status(x.passes+1))
+			x.shift(digit), 1<<width-1)
+		for bit := range radixBits {
+			job = job.With(1 << bit)
+		}
+		job = job.With(x.at(digit*bins), x.at(ticketsAt+x.passes), status(x.passes), status(x.passes+1))
 		if err := kernels.Launch(x.s, job, shape); err != nil {
 			return err
 		}

@@ -14,7 +14,6 @@ struct SortTransfer {
   u64 flip, base;  // A word is stored as (word ^ flip) + base, which can turn it back into a key.
   u64 count;
 
-  WF_FN V value(u32 i) const { return values ? load_once(values + i) : V(i); }
   WF_FN W stored(W word) const { return (word ^ W(flip)) + W(base); }
 };
 
@@ -30,6 +29,7 @@ struct RadixPass {
 
   SortTransfer<W, V> io;
   u64 shift, mask;
+  u64 bits[BITS];     // Each bit of a digit. Given constants, the compiler tests each twice.
   const u32* counts;  // Of each bin, over all tiles.
   u32* ticket;        // Zero.
   u32* status;        // Zeros, BINS for each tile.
@@ -50,12 +50,12 @@ struct RadixPass {
 
   // The lanes that have the same digit. Ballots take a fixed time, where match_any takes longer the more digits there
   // are.
-  WF_FN static u32 peers(u32 digit) {
+  WF_FN u32 peers(u32 digit) const {
     u32 same = low_bits(WARP);
     if constexpr (WARP > 1) {
       WF_UNROLL
       for (int b = 0; b < BITS; b++) {
-        const bool set = digit >> b & 1;
+        const bool set = (digit & u32(bits[b])) != 0;
         same &= ballot(set) ^ (set ? 0u : ~0u);
       }
     }
@@ -89,12 +89,18 @@ struct RadixPass {
     sync_block();
     const u32 tile = claimed, first = tile * TILE, size = lesser(u32(io.count) - first, u32(TILE));
     const u32 own = warp_index() * N * WARP + lane();
+    // Loads behind a branch for each entry would wait for one another.
+    const auto entry = [&](int j) { return first + lesser(own + j * WARP, size - 1); };
 
     // The last tile is padded with entries that sort after all others.
     W words[N];
     u32 places[N];  // At first the place among the warp's entries of the bin, below the bin, which spares a register.
     WF_UNROLL
-    for (int j = 0; j < N; j++) words[j] = own + j * WARP < size ? load_once(io.words + first + own + j * WARP) : ~W(0);
+    for (int j = 0; j < N; j++) words[j] = load_once(io.words + entry(j));
+    if (size < TILE) {
+      WF_UNROLL
+      for (int j = 0; j < N; j++) words[j] = own + j * WARP < size ? words[j] : ~W(0);
+    }
     WF_UNROLL
     for (int j = 0; j < N; j++) {
       const u32 bin = digit(words[j]), same = peers(bin), before = popcount(same & low_bits(lane()));
@@ -138,8 +144,13 @@ struct RadixPass {
     for (int j = 0; j < N; j++) shared.sorted.words[places[j]] = words[j];
     if (io.out_values) {
       V values[N];
-      WF_UNROLL
-      for (int j = 0; j < N; j++) values[j] = own + j * WARP < size ? io.value(first + own + j * WARP) : 0;
+      if (io.values) {
+        WF_UNROLL
+        for (int j = 0; j < N; j++) values[j] = load_once(io.values + entry(j));
+      } else {
+        WF_UNROLL
+        for (int j = 0; j < N; j++) values[j] = entry(j);
+      }
       WF_UNROLL
       for (int j = 0; j < N; j++) shared.sorted.values[places[j]] = values[j];
     }
