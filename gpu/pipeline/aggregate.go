@@ -147,6 +147,13 @@ func byValue(keys []expr.Expr) []expr.Expr {
 
 // Add runs the flow and adds its rows to the groups.
 func (a *Aggregator) Add(ctx context.Context, f Flow) error {
+	if a.err == nil {
+		a.err = f.compacted(ctx, a.stream, func(f Flow) error { return a.add(ctx, f) })
+	}
+	return a.err
+}
+
+func (a *Aggregator) add(ctx context.Context, f Flow) error {
 	for _, fd := range a.feeds {
 		switch {
 		case a.err != nil:

@@ -40,6 +40,11 @@ type coding struct {
 // digit is a C++ fn::CodeDigit.
 type digit struct{ low, values, weight, ofNull uint64 }
 
+// member passes the digit as an argument.
+func (d digit) member(p *program) string {
+	return p.member("digit", kernels.New("fn::CodeDigit").With(d.low, d.values, d.weight, d.ofNull))
+}
+
 // chooseCoding measures the keys of a build side, which are the flow's columns.
 func chooseCoding(s *cuda.Stream, keys Flow, nullsMatch []bool) (coding, error) {
 	hashed := coding{nullsMatch: nullsMatch, span: noCode}
@@ -149,6 +154,9 @@ func (c coding) write(s *cuda.Stream, keys Flow, codes cuda.Ptr) error {
 
 // print returns the code of row j, which is NO_CODE unless the row is wanted.
 func (c coding) print(p *program, wanted string, keys []*node) string {
+	if c.exact && len(keys) == 1 {
+		return p.line(fmt.Sprintf("%s.alone(%s, %s)", c.digits[0].member(p), wanted, p.result(keys[0])))
+	}
 	start := "0"
 	if !c.exact {
 		start = p.literals.word(joinSeed)
@@ -157,9 +165,7 @@ func (c coding) print(p *program, wanted string, keys []*node) string {
 	for i, key := range keys {
 		value := p.result(key)
 		if c.exact {
-			d := c.digits[i]
-			member := p.member("digit", kernels.New("fn::CodeDigit").With(d.low, d.values, d.weight, d.ofNull))
-			code = p.line(fmt.Sprintf("%s.add(%s, %s)", member, code, value))
+			code = p.line(fmt.Sprintf("%s.add(%s, %s)", c.digits[i].member(p), code, value))
 		} else {
 			code = p.line(fmt.Sprintf("fn::hashed_code(%s, %s, %s)", code, p.flag(c.nullsMatch[i]), p.comparable(key, "live[j]", value)))
 		}

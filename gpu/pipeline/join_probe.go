@@ -54,8 +54,8 @@ func (st probeStage) print(p *program) {
 	fmt.Fprintf(&p.reads, "    u64 %s[ROWS];\n    Row %s[ROWS];\n", codes, found)
 	fmt.Fprintf(&p.body, "      %s[j] = %s;\n", codes, st.index.print(p, wanted, st.keys))
 	present := p.name("present")
-	p.endPhase(fmt.Sprintf("    [[maybe_unused]] const u32 %s = %s.find(%s, %s);\n", present, p.member("index", st.index.term()), codes, found))
-	matched := fmt.Sprintf("bool(%s >> j & 1)", present)
+	p.endPhase(fmt.Sprintf("    bool %s[ROWS];\n    %s.find(%s, %[1]s, %[4]s);\n", present, p.member("index", st.index.term()), codes, found))
+	matched := present + "[j]"
 	if st.searches {
 		if st.keep == keepMatched {
 			st.drop(p, matched)

@@ -263,6 +263,41 @@ func TestLargeJoin(t *testing.T) {
 }
 
 // Few of millions of rows match, so that the gather lists them first.
+// A flow this large is compacted between its probe and its aggregate.
+func TestAggregateOfALargeJoin(t *testing.T) {
+	const rows = 1<<20 + 77
+	s := cudatest.Stream(t)
+	if s.Device().Info().Kind == cuda.Simulated {
+		t.Skip("too many rows to simulate")
+	}
+	number := types.Field{Type: types.Of(types.Int32)}
+	at := func(i int) []expr.Expr { return []expr.Expr{expr.NewColumn(i, number)} }
+	sum, err := expr.NewAggregate("sum", at(2))
+	require.NoError(t, err)
+	for _, step := range []int{1, 3, 100_000} {
+		var keys, values []any
+		want := 0
+		for key := rows - 1; key >= 0; key -= step {
+			keys, values, want = append(keys, key), append(values, key%1000), want+key%1000
+		}
+		right := gputest.Layout{}.Table(t, s, gputest.Col(number.Type, keys...), gputest.Col(number.Type, values...))
+		table, err := pipeline.Join{LeftKeys: at(0), RightKeys: at(0)}.Build(t.Context(), s, right, len(keys))
+		require.NoError(t, err)
+		t.Cleanup(table.Release)
+		total, err := pipeline.NewAggregator(s, nil, []*expr.Aggregate{sum})
+		require.NoError(t, err)
+		t.Cleanup(total.Release)
+		left := pipeline.Left{Flows: func(out func(pipeline.Flow) error) error { return out(pipeline.FromNumbered(nil, rows)) }}
+		require.NoError(t, table.Run(t.Context(), s, left, func(f pipeline.Flow) error { return total.Add(t.Context(), f) }))
+		flows, err := total.Result(t.Context())
+		require.NoError(t, err)
+		require.NoError(t, flows[0].Chunks(t.Context(), s, 0, func(chunk *column.Table, _ int) error {
+			gputest.RequireSame(t, gputest.Col(types.Of(types.Int64), want), gputest.Read(t, s, chunk.Column(0)))
+			return nil
+		}))
+	}
+}
+
 func TestSparseJoinOfManyRows(t *testing.T) {
 	const rows = 1 << 22
 	s := cudatest.Stream(t)

@@ -126,6 +126,33 @@ func (k *sifted) settled() (Flow, error) {
 	return k.flow.at(list, k.count), err
 }
 
+// leastCompacted is the size of a flow from which a second kernel and a wait cost less than idle lanes.
+const leastCompacted = 1 << 20
+
+// compacted passes on a large flow that a probe thins with its rows side by side, and any other as it
+// is. A warp runs all of a sink's code for a single live row. How many rows live does not enter into
+// the choice, so that other literals compile nothing.
+func (f Flow) compacted(ctx context.Context, s *cuda.Stream, out func(Flow) error) error {
+	thins := func(st stage) bool {
+		probe, ok := st.(probeStage)
+		return ok && probe.keep != keepAll
+	}
+	if f.n < leastCompacted || !slices.ContainsFunc(f.stages, thins) {
+		return out(f)
+	}
+	kept, err := f.sift(ctx, s, f.columns...)
+	if errors.Is(err, cuda.ErrOutOfMemory) {
+		return out(f)
+	} else if err != nil {
+		return err
+	}
+	defer kept.release()
+	if f, err = kept.settled(); err != nil {
+		return err
+	}
+	return out(f)
+}
+
 // sourceOf returns the rows of a side at the kept positions.
 func (k *sifted) sourceOf(of *side) rows.Source {
 	source := k.source

@@ -188,7 +188,7 @@ func TestGroupsOfBuiltStrings(t *testing.T) {
 	require.NoError(t, groups.Add(t.Context(), pipeline.From(b.upload(b.inputs...), b.rows).Filter(kept)))
 	result, err := groups.Result(t.Context())
 	require.NoError(t, err)
-	table, _, err := result.Materialize(t.Context(), b.s)
+	table, _, err := result[0].Materialize(t.Context(), b.s)
 	require.NoError(t, err)
 	defer table.Release()
 	got, columns := map[any]int64{}, gputest.ReadTable(t, b.s, table)

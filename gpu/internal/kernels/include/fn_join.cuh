@@ -16,6 +16,15 @@ WF_FN u64 ordinal(f32 v) { return canonical_bits(v); }
 WF_FN u64 ordinal(f64 v) { return canonical_bits(v); }
 WF_FN u64 ordinal(Opaque) { return 0; }
 
+// ordinal(v) - low, written so that an integer takes one subtraction.
+template <class T>
+WF_FN u64 above(T v, u64 low) {
+  return u64(v) - (low ^ ordinal(T(0)));
+}
+WF_FN u64 above(f32 v, u64 low) { return ordinal(v) - low; }
+WF_FN u64 above(f64 v, u64 low) { return ordinal(v) - low; }
+WF_FN u64 above(Opaque v, u64 low) { return ordinal(v) - low; }
+
 template <class T>
 WF_FN bool has_ordinal(T) {
   return true;
@@ -53,9 +62,16 @@ struct CodeDigit {
 
   template <class T>
   WF_FN u64 add(u64 code, Value<T> v) const {
-    const u64 digit = v.valid ? ordinal(v.value) - low : of_null;
+    const u64 digit = v.valid ? above(v.value, low) : of_null;
     const bool known = v.valid ? has_ordinal(v.value) && digit < values : of_null != NO_CODE;
     return known && code != NO_CODE ? code + digit * weight : NO_CODE;
+  }
+
+  // The code of a key that is the only one, and so has no weight.
+  template <class T>
+  WF_FN u64 alone(bool wanted, Value<T> v) const {
+    const u64 digit = above(v.value, low);
+    return !wanted ? NO_CODE : !v.valid ? of_null : has_ordinal(v.value) && digit < values ? digit : NO_CODE;
   }
 };
 

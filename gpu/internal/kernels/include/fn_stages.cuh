@@ -37,7 +37,12 @@ WF_FN Cells<T, View::NULLABLE || MAY_MISS, N> read_if(const View& view, const Ro
   WF_UNROLL
   for (int j = 0; j < N; j++) {
     const bool present = wanted[j] && (!MAY_MISS || rows[j] != NO_ROW);
-    cells.values[j] = present ? read_value(view, rows[j], T{}) : T{};
+    if constexpr (!MAY_MISS && WARP > 1 && sizeof(T) <= 8) {
+      // Some lane has a row, so there is a first one. Narrow loads under a condition would wait for each other.
+      cells.values[j] = read_value(view, present ? rows[j] : 0, T{});
+    } else {
+      cells.values[j] = present ? read_value(view, rows[j], T{}) : T{};
+    }
     cells.valid[j] = present && view.valid(rows[j]);
   }
   return cells;

@@ -38,30 +38,39 @@ struct JoinIndex {
   // Finds the head of each code, or NO_ROW. Without heads and slots a code is its own head, which is
   // true of rows that count up from the least key, and will do where only a match is asked for.
   //
-  // Bit j of the result says whether code j has a head. It does not wait for the heads, which go unread if unused.
+  // present says which have a head. It does not wait for the heads, which go unread if unused.
   template <int N>
-  WF_FN u32 find(const u64 (&codes)[N], Row (&found)[N]) const {
-    u32 words[N], present = 0;
+  WF_FN void find(const u64 (&codes)[N], bool (&present)[N], Row (&found)[N]) const {
     WF_UNROLL
-    for (int j = 0; j < N; j++) words[j] = codes[j] >= span ? 0 : bits ? load(bits + codes[j] / 32) : ~0u;
-    WF_UNROLL
-    for (int j = 0; j < N; j++) present |= (words[j] >> (codes[j] % 32) & 1) << j;
+    for (int j = 0; j < N; j++) present[j] = codes[j] < span;
+    // With bits or heads a code fits 32 bits. Reading the first word in vain costs less than not reading.
+    if (bits) {
+      u32 words[N];
+      WF_UNROLL
+      for (int j = 0; j < N; j++) words[j] = load(bits + (present[j] ? u32(codes[j]) / 32 : 0));
+      WF_UNROLL
+      for (int j = 0; j < N; j++) present[j] &= words[j] >> (u32(codes[j]) % 32) & 1;
+    }
     if (slots) return search(codes, present, found);
     WF_UNROLL
-    for (int j = 0; j < N; j++)
-      found[j] = !(present >> j & 1) ? NO_ROW : heads ? load(heads + codes[j]) : Row(codes[j]);
-    return present;
+    for (int j = 0; j < N; j++) found[j] = present[j] ? Row(codes[j]) : NO_ROW;
+    if (!heads) return;
+    WF_UNROLL
+    for (int j = 0; j < N; j++) found[j] = present[j] ? load(heads + found[j]) : NO_ROW;
   }
 
   // Each round has a load in flight for every code that is still open.
   template <int N>
-  WF_FN u32 search(const u64 (&codes)[N], u32 open, Row (&found)[N]) const {
-    u32 at[N], present = 0;
+  WF_FN void search(const u64 (&codes)[N], bool (&present)[N], Row (&found)[N]) const {
+    u32 at[N], open = 0;
     WF_UNROLL
     for (int j = 0; j < N; j++) {
-      at[j] = home(codes[j]);
+      open |= u32(present[j]) << j;
       found[j] = NO_ROW;
     }
+    if (open == 0) return;
+    WF_UNROLL
+    for (int j = 0; j < N; j++) at[j] = home(codes[j]);
     WF_NO_UNROLL
     while (open != 0) {
       JoinSlot seen[N];
@@ -71,13 +80,13 @@ struct JoinIndex {
       for (int j = 0; j < N; j++) {
         if ((open >> j & 1) && (seen[j].code == codes[j] || seen[j].code == NO_CODE)) {
           found[j] = seen[j].head;
-          present |= u32(seen[j].code != NO_CODE) << j;
           open ^= 1u << j;
         }
         at[j] = after(at[j]);
       }
     }
-    return present;
+    WF_UNROLL
+    for (int j = 0; j < N; j++) present[j] = found[j] != NO_ROW;
   }
 
   // Returns whether the code is new. Slots start with all bits set.
@@ -159,7 +168,8 @@ struct HeadOfRow {
   WF_FN Row operator()(Row row) const {
     const u64 code[1] = {load(codes + row)};
     Row head[1];
-    index.find(code, head);
+    bool present[1];
+    index.find(code, present, head);
     return lesser(head[0], Row(none));
   }
 };
