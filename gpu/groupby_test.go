@@ -300,7 +300,7 @@ func TestGroupByFilteredRuns(t *testing.T) {
 	pipeline.GroupTuning = groupTunings["shared memory"]
 	r := newRig(t).clean()
 	const n, chunkRows = 2000, 101
-	for _, dropped := range []func(row int) bool{func(int) bool { return r.rng.IntN(2) == 0 }, func(row int) bool { return row > 150 && row < 1900 }} {
+	for i, dropped := range []func(row int) bool{func(int) bool { return r.rng.IntN(2) == 0 }, func(row int) bool { return row > 150 && row < 1900 }} {
 		input := []values{
 			generate(int64Type, n, func(row int) any { return row / 3 }), generate(int64Type, n, func(int) any { return r.rng.IntN(100) }),
 			generate(gputest.Type("bool"), n, func(row int) any { return !dropped(row) }),
@@ -322,10 +322,13 @@ func TestGroupByFilteredRuns(t *testing.T) {
 			return g.Result(r.ctx(), 0, out)
 		}
 		var got []values
+		pieces := 0
 		err := group(r.s, chunks, func(piece *gpu.Table, _ int) error {
-			got = withRows(got, gputest.ReadTable(t, r.s, piece))
+			got, pieces = withRows(got, gputest.ReadTable(t, r.s, piece)), pieces+1
 			return nil
 		})
+		// Runs are given up once too many are empty.
+		require.Equal(t, []int{len(chunks), 1}[i], pieces)
 		kept := slices.DeleteFunc(span(n), func(row int) bool { return input[2].Rows[row] == false })
 		r.requireGroups([]values{input[0].Take(kept), input[1].Take(kept)}, []int{0}, specs, got, err)
 		cudatest.FailEachAllocation(t, r.s, func(s *gpu.Stream) error {
