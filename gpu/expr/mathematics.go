@@ -72,9 +72,16 @@ var logarithmicFunctions = []*Function{
 	logarithm("log2", "log2", "The logarithm to base 2."),
 	logarithm("log10", "log10", "The logarithm to base 10."),
 	logarithm("log1p", "log1p", "The natural logarithm of 1 + x."),
-	ofTwo(logarithm("logb", "logb", "The logarithm of y to base x.")),
 	{
-		Name: "log", Signature: "(number) or (number, number)", Doc: "`log10` of one argument, and `logb` of two.", arity: arity{1, 2},
+		Name: "logb", Signature: "(number, number)", arity: exactly(2), Options: []Option{roundingOption, realDomainOption, logZeroOption},
+		Doc: "Refused unless the plan's producer says which argument is the base. Use `log`.",
+		bind: func(*Call) error {
+			return fmt.Errorf("%w: Substrait's definition has the base last and its test vectors have it first; "+
+				"write log(base, x) or ln(x) / ln(base)", types.ErrUnsupported)
+		},
+	},
+	{
+		Name: "log", Signature: "(number) or (number, number)", Doc: "`log10` of one argument; of two, the logarithm of y to base x.", arity: arity{1, 2},
 		Fallible: true, Options: []Option{roundingOption, realDomainOption, logZeroOption},
 		bind: func(c *Call) error { return c.logarithmStep([]string{"log10", "logb"}[len(c.args)-1]) },
 	},

@@ -34,6 +34,7 @@ var exceptions = []struct {
 	answer          any
 }{
 	{`lookaround`, "Refused: a pattern looks ahead or behind, which an automaton from Go's `regexp/syntax` cannot", nil},
+	{`^logb\(`, "Refused: `logb` has its base first in the vectors and last in the definition", nil},
 	{`_DAY_OF_WEEK`, "Refused: `extract` of a day of the week lacks the `indexing` that the specification demands", nil},
 	{`^multiply\(-13::i8, -10::i8\).*SATURATE`, "Misstated: -13 * -10 saturates to 127, not -128", int64(127)},
 	{`^shift_left\(301989888::i64, 8::`, "Misstated: 301989888 shifted left by 8 is 77309411328", int64(77309411328)},

@@ -41,7 +41,7 @@ const (
 	replacesFirstMatch
 	// The remainder of a division by zero is null.
 	zeroModulusIsNull
-	// logb has its base last, as the specification defines it, or none for 10. The test vectors have it first.
+	// logb has its base last, as the specification defines it, or none for 10.
 	baseIsLast
 	// References into structs and lists are calls of accessors.
 	callsAccessors
