@@ -209,6 +209,11 @@ func (r rig) keyColumns(distribution gputest.Distribution, n int, typeNames ...s
 
 // eachDistribution calls test with numbers of rows and chunks for every distribution of keys.
 func (r rig) eachDistribution(test func(d gputest.Distribution, n, chunks int)) {
+	if testing.Short() {
+		test(gputest.FewKeys, 700, 1)
+		test(gputest.Pairs, 200, 2)
+		return
+	}
 	for d := range gputest.NumDistributions {
 		test(d, gputest.Pick(r.rng, 33, 700, 2049), gputest.Pick(r.rng, 1, 1, 2, 5))
 	}

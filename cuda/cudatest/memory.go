@@ -2,6 +2,7 @@ package cudatest
 
 import (
 	"errors"
+	"math"
 	"fmt"
 	"sync"
 	"testing"
@@ -72,7 +73,11 @@ func (m *Memory) Peak() int64 {
 // must succeed. run releases its own results.
 func FailEachAllocation(tb testing.TB, s *cuda.Stream, run func(*cuda.Stream) error) {
 	tb.Helper()
-	for n := 1; ; n++ {
+	first := 1
+	if testing.Short() {
+		first = math.MaxInt // Under compute-sanitizer, repeating the kernels is slow and shows nothing new.
+	}
+	for n := first; ; n++ {
 		m := &Memory{FailAt: n}
 		err := errors.Join(run(s.WithMemory(m)), s.Sync())
 		if m.InUse() != 0 {

@@ -86,6 +86,9 @@ func count(kernels []string, name string) int {
 
 func TestRandomTables(t *testing.T) {
 	all := append(gputest.AllTypes(), gputest.Types("string", "decimal(38,0)", "dictionary<int64>", "list<null>", "int64")...)
+	if testing.Short() {
+		all = all[len(all)-5:]
+	}
 	eachPreset(t, func(t *testing.T, s *cuda.Stream, rng *rand.Rand) {
 		for i := range map[bool]int{false: 1, true: 20}[thorough] * len(all) {
 			columns := []types.DataType{all[i%len(all)], gputest.Pick(rng, all...), gputest.Pick(rng, all...)}[:1+rng.IntN(3)]
@@ -142,7 +145,10 @@ func TestRadixRoutes(t *testing.T) {
 
 // These keys tie in long runs, round after round.
 func TestRefinement(t *testing.T) {
-	const n = 1500
+	n := 1500
+	if testing.Short() {
+		n = 150
+	}
 	eachPreset(t, func(t *testing.T, s *cuda.Stream, rng *rand.Rand) {
 		wide := func(int) any { return int64(gputest.Mix(rng.Uint64N(3))) }
 		path := func(int) any {
