@@ -11,6 +11,8 @@ import (
 const (
 	// leastDeferredBytes is the width of the keys that repays reading their table again.
 	leastDeferredBytes = 32
+	// leastDeferredRows is the fewest grouped rows that do.
+	leastDeferredRows = 1 << 18
 	// textBytes is what a string is taken to weigh, unless it has at most fewTexts values.
 	textBytes, fewTexts = 32, 1 << 10
 	// mostRereadRows is the most rows of that table for each row that is grouped.
@@ -72,7 +74,7 @@ func (p *pass) findDeferral(a *ir.Aggregate) *deferral {
 	}
 	for unique, origin := range origins {
 		scan, ok := origin.rel.(*ir.Scan)
-		if !ok || p.rows(a.Input) < leastSaving/groupFactor || p.rows(scan) > mostRereadRows*p.rows(a.Input) || !p.statistics(scan, origin.column).Increasing {
+		if !ok || p.rows(a.Input) < leastDeferredRows || p.rows(scan) > mostRereadRows*p.rows(a.Input) || !p.statistics(scan, origin.column).Increasing {
 			continue
 		}
 		d, columns, bytes := &deferral{unique: unique}, []int{origin.column}, 0
