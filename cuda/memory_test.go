@@ -61,6 +61,9 @@ func TestMemoryResource(t *testing.T) {
 }
 
 func TestFailEachAllocation(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a short run refuses no allocation")
+	}
 	var reached []int
 	cudatest.FailEachAllocation(t, cudatest.Stream(t), func(s *cuda.Stream) error {
 		reached = append(reached, 0)

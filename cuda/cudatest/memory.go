@@ -2,8 +2,8 @@ package cudatest
 
 import (
 	"errors"
-	"math"
 	"fmt"
+	"math"
 	"sync"
 	"testing"
 
