@@ -44,7 +44,9 @@ func (c *compiler) compileAggregate(rel *ir.Aggregate, having *ir.Filter) (*step
 			return err
 		}
 		defer groups.Release()
-		add := func(f pipeline.Flow) error { return groups.Add(r.ctx, f.WithCodes(keys.width, keys.columns, keys.strings)) }
+		add := func(f pipeline.Flow) error {
+			return groups.Add(r.ctx, f.WithCodes(keys.width, keys.columns, keys.strings))
+		}
 		if err := ch.flows(r, add); err != nil {
 			return err
 		}

@@ -10,7 +10,7 @@
 #
 #   PACKAGES, TESTS  regular expressions that choose packages and top-level Go tests
 #   TOOLS            compute-sanitizer's tools (memcheck racecheck)
-#   JOBS             how many processes run at once (one for each core)
+#   JOBS             how many processes run at once (one for each core; 3 for sanitize, which is quickest after tests)
 #   TIMEOUT          the seconds that each may take (300)
 #   LOGS             the folder that gets the whole output (logs, in the bundle)
 #   WARPFLIGHT_TEST_DEVICE (cuda), WARPFLIGHT_TPCH_SCALE (1)
@@ -86,6 +86,8 @@ tests)
   ;;
 sanitize)
   export WARPFLIGHT_NO_RECYCLING=1
+  # Processes take turns on the GPU, and under the sanitizer many of them are slower together than few.
+  jobs=${JOBS:-3}
   for tool in ${TOOLS:-memcheck racecheck}; do
     # Tests run out of memory on purpose, and some never start CUDA.
     run_shards "$tool" "$(shards cuda gpu)" compute-sanitizer --tool "$tool" --error-exitcode 9 --print-limit 10 \
