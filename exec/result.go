@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"runtime/debug"
 	"time"
 
 	"warpflight/cuda"
@@ -33,6 +34,17 @@ type Result struct {
 // errClosed unwinds a run whose Result was closed early.
 var errClosed = errors.New("the result is closed")
 
+// withStack is the value of a panic, and the stack that raised it.
+type withStack struct {
+	cause any
+	stack []byte
+}
+
+func (p withStack) String() string { return fmt.Sprint(p.cause) }
+
+// Stack returns the stack, which belongs in a log.
+func (p withStack) Stack() []byte { return p.stack }
+
 // Run starts the query. Cancelling ctx ends it at the next chunk. The caller
 // closes the result.
 func (q *Query) Run(ctx context.Context) (*Result, error) {
@@ -42,6 +54,12 @@ func (q *Query) Run(ctx context.Context) (*Result, error) {
 	}
 	result := &Result{run: r, started: time.Now(), err: errClosed}
 	result.pull, result.stop = iter.Pull(func(yield func(*column.Table) bool) {
+		// A panic is raised again in the caller, whose stack does not show where it began.
+		defer func() {
+			if cause := recover(); cause != nil {
+				panic(withStack{cause, debug.Stack()})
+			}
+		}()
 		result.err = r.each(q.root, func(c chunk) error {
 			if c.rows == 0 {
 				return nil

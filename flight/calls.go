@@ -75,7 +75,11 @@ func (s *service) call(ctx context.Context, method string, handle func(context.C
 	ctx = s.Log.With().Logger().WithContext(ctx)
 	defer func() {
 		if cause := recover(); cause != nil {
-			note(ctx, "stack", string(debug.Stack()))
+			stack := debug.Stack()
+			if origin, ok := cause.(interface{ Stack() []byte }); ok {
+				stack = origin.Stack()
+			}
+			note(ctx, "stack", string(stack))
 			err = fmt.Errorf("internal error: %v", cause)
 		}
 		result, level := statusOf(err), zerolog.InfoLevel

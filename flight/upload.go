@@ -50,7 +50,7 @@ func (s *service) DoPut(stream pb.FlightService_DoPutServer) error {
 	note(ctx, "table", r.table)
 	packer := s.Tables.NewPacker(r.table)
 	defer packer.Release()
-	return s.withUpload(ctx, in, reader, packer, func(device *cuda.Stream, table *catalog.Table) error {
+	return s.withUpload(ctx, reader, packer, func(device *cuda.Stream, table *catalog.Table) error {
 		if err := s.Tables.Put(r.table, mode, table); err != nil {
 			return adviseMode(err)
 		}
@@ -82,7 +82,7 @@ func (s *service) DoExchange(stream pb.FlightService_DoExchangeServer) error {
 	if err != nil {
 		return err
 	}
-	return s.withUpload(ctx, in, reader, nil, func(_ *cuda.Stream, input *catalog.Table) error {
+	return s.withUpload(ctx, reader, nil, func(_ *cuda.Stream, input *catalog.Table) error {
 		return s.sendPlan(ctx, stream, r.plan, input)
 	})
 }
@@ -141,12 +141,12 @@ func (in *incoming) next() (arrowio.Message, error) {
 		}
 	}
 	in.taken = true
-	return arrowio.Message{Header: in.last.data.GetDataHeader(), Body: in.last.data.GetDataBody()}, nil
+	return arrowio.Message{Header: in.last.data.GetDataHeader(), Body: in.last.data.GetDataBody(), Owner: in.last.body}, nil
 }
 
 // withUpload reads all of an upload into a table and lends it to use. packer may be nil.
 func (s *service) withUpload(
-	ctx context.Context, in *incoming, reader *arrowio.Reader, packer *catalog.Packer, use func(*cuda.Stream, *catalog.Table) error,
+	ctx context.Context, reader *arrowio.Reader, packer *catalog.Packer, use func(*cuda.Stream, *catalog.Table) error,
 ) (err error) {
 	device, err := s.Device.NewStream()
 	if err != nil {
@@ -160,9 +160,10 @@ func (s *service) withUpload(
 	defer builder.Release()
 	builder.Packer = packer
 	err = reader.Each(func(batch arrow.Record) error {
-		// A record's body is the last one read. Those of dictionaries are left to the collector.
-		defer in.last.body.Release()
-		return builder.Append(ctx, received{batch, in.last.body})
+		// The bodies of dictionaries are left to the collector.
+		body := reader.Owner()
+		defer body.Release()
+		return builder.Append(ctx, received{batch, body})
 	})
 	if err != nil {
 		return err

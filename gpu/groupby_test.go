@@ -315,8 +315,11 @@ func TestGroupByFilteredRuns(t *testing.T) {
 			chunks = append(chunks, r.tableOf(input[0].Take(rows), input[1].Take(rows), input[2].Take(rows)))
 		}
 		specs, columns := []measureSpec{of("max", 1)}, references(input, span(3))
+		// The key has a literal in it, as that of a packed column has.
+		key, err := expr.NewCall("greatest", []expr.Expr{columns[0], expr.Int64(-5)})
+		require.NoError(t, err)
 		group := func(s *gpu.Stream, chunks []*gpu.Table, out func(*gpu.Table, int) error) error {
-			g, err := gpu.NewGrouper(s, columns[:1], r.bind(input, specs))
+			g, err := gpu.NewGrouper(s, []expr.Expr{key}, r.bind(input, specs))
 			require.NoError(t, err)
 			defer g.Release()
 			for _, chunk := range chunks {
@@ -328,7 +331,7 @@ func TestGroupByFilteredRuns(t *testing.T) {
 		}
 		var got []values
 		pieces := 0
-		err := group(r.s, chunks, func(piece *gpu.Table, _ int) error {
+		err = group(r.s, chunks, func(piece *gpu.Table, _ int) error {
 			got, pieces = withRows(got, gputest.ReadTable(t, r.s, piece)), pieces+1
 			return nil
 		})

@@ -11,13 +11,18 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/apache/arrow/go/v17/arrow/memory"
 	flatbuffers "github.com/google/flatbuffers/go"
 
 	"warpflight/gpu/types"
 )
 
 // Message is an IPC message: its flatbuffer and the buffers that it describes.
-type Message struct{ Header, Body []byte }
+type Message struct {
+	Header, Body []byte
+	// Owner, if set, is the buffer that Body lies in.
+	Owner *memory.Buffer
+}
 
 // The slots of the flatbuffer tables in Arrow's Message.fbs, Schema.fbs and
 // File.fbs. Arrow Go keeps its generated accessors internal.

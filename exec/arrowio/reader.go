@@ -27,6 +27,8 @@ type Reader struct {
 	extended       []*dictionary // Those with deltas.
 	debt           int64         // The bytes of their keys, less the bytes that wait.
 	ended          bool
+
+	owner *memory.Buffer
 }
 
 // node is a field, as a batch lays it out.
@@ -64,6 +66,9 @@ func NewReader(next func() (Message, error)) (r *Reader, err error) {
 // Schema returns the stream's schema. Every record has its Arrow form.
 func (r *Reader) Schema() types.Schema { return r.schema }
 
+// Owner returns the Owner of the last record's message. That need not be the last message taken from the stream.
+func (r *Reader) Owner() *memory.Buffer { return r.owner }
+
 // Read returns the next record, or io.EOF. Records share a dictionary's keys
 // until the stream changes them.
 func (r *Reader) Read() (record arrow.Record, err error) {
@@ -78,6 +83,7 @@ func (r *Reader) Read() (record arrow.Record, err error) {
 		r.ready[0], r.ready = Message{}, r.ready[1:]
 		message := root(m.Header)
 		if message.byte(messageKind) == kindBatch {
+			r.owner = m.Owner
 			return r.record(newBatch(message.child(messageHeader), m.Body))
 		}
 		if err := r.readDictionary(message.child(messageHeader), m.Body); err != nil {

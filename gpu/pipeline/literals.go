@@ -28,7 +28,7 @@ func (l *literals) release() {
 
 func (l *literals) word(v uint64) string {
 	l.words = append(l.words, v)
-	return fmt.Sprintf("words[%d]", len(l.words)-1)
+	return fmt.Sprintf("literal_words[%d]", len(l.words)-1)
 }
 
 // text stores bytes and returns their place, for fn::text_literal.
@@ -48,7 +48,7 @@ func (l *literals) table(bytes string) string {
 		l.texts = append(l.texts, make([]byte, -len(l.texts)&(alignment-1))...)
 		l.tables[bytes] = l.text(bytes)
 	}
-	return fmt.Sprintf("fn::text_literal(texts, %s).value", l.word(l.tables[bytes]))
+	return fmt.Sprintf("fn::text_literal(literal_texts, %s).value", l.word(l.tables[bytes]))
 }
 
 // literal returns a C++ fn::Value whose text depends only on the literal's
@@ -62,7 +62,7 @@ func (p *program) literal(e *expr.Literal) string {
 	case t.ID == types.List:
 		return p.list(e)
 	case t.ID == types.String:
-		return fmt.Sprintf("fn::text_literal(texts, %s)", l.word(l.text(e.Text())))
+		return fmt.Sprintf("fn::text_literal(literal_texts, %s)", l.word(l.text(e.Text())))
 	case t.Precision > types.Decimal64.MaxPrecision():
 		return fmt.Sprintf("fn::wide_literal(%s, %s)", l.word(lo), l.word(hi))
 	default:
@@ -92,7 +92,7 @@ func (p *program) declareLiterals() (err error) {
 		}
 	}
 	l.word(0) // C++ has no empty arrays.
-	fmt.Fprintf(&p.members, "  const u8* texts;\n  u64 words[%d];\n", len(l.words))
+	fmt.Fprintf(&p.members, "  const u8* literal_texts;\n  u64 literal_words[%d];\n", len(l.words))
 	p.words = append(append(p.words, uint64(l.buffer.Ptr())), l.words...)
 	return nil
 }
