@@ -3,7 +3,6 @@ package exec_test
 import (
 	"fmt"
 	"math"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -109,15 +108,7 @@ func TestCodedStringsAfterAppendsThatAddKeys(t *testing.T) {
 	w.failEachAllocation(Plan(plan, Names(2)...))
 }
 
-func thorough(t *testing.T) {
-	t.Helper()
-	if os.Getenv("WARPFLIGHT_TEST_THOROUGH") == "" {
-		t.Skip("it compiles many kernels; set WARPFLIGHT_TEST_THOROUGH=1")
-	}
-}
-
 func TestEveryTypeSurvivesPacking(t *testing.T) {
-	thorough(t)
 	w := newWorld(t)
 	for _, typ := range append(gputest.FixedWidthTypes(), texts) {
 		for _, dense := range []bool{true, false} {
@@ -130,7 +121,6 @@ func TestEveryTypeSurvivesPacking(t *testing.T) {
 }
 
 func TestAnswersDoNotDependOnPacking(t *testing.T) {
-	thorough(t)
 	const n = 3000
 	w := newWorld(t)
 	money := types.Decimal(types.Decimal128, 15, 2)
