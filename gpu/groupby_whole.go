@@ -79,17 +79,7 @@ func (w *wholeGrouping) plan(m *expr.Aggregate) (wholeMeasure, error) {
 }
 
 // collect returns a reference to the collected column that holds e.
-func (w *wholeGrouping) collect(e expr.Expr) *expr.Column {
-	c, isColumn := e.(*expr.Column)
-	i := slices.IndexFunc(w.inputs, func(input expr.Expr) bool {
-		d, ok := input.(*expr.Column)
-		return input == e || isColumn && ok && c.Index() == d.Index()
-	})
-	if i < 0 {
-		i, w.inputs = len(w.inputs), append(w.inputs, e)
-	}
-	return expr.NewColumn(i, types.Field{Type: e.Type(), Nullable: e.Nullable()})
-}
+func (w *wholeGrouping) collect(e expr.Expr) *expr.Column { return expr.Collect(&w.inputs, e) }
 
 func (w *wholeGrouping) add(ctx context.Context, f pipeline.Flow) error {
 	return f.Project(w.inputs...).Chunks(ctx, w.s, 0, func(t *Table, _ int) error {

@@ -82,17 +82,7 @@ func (op *Operator) plan(w *expr.Window, order []expr.SortKey) (computation, err
 func (op *Operator) Operands() []expr.Expr { return op.operands }
 
 // operand returns a reference to the operand that holds e.
-func (op *Operator) operand(e expr.Expr) *expr.Column {
-	wanted, isColumn := e.(*expr.Column)
-	i := slices.IndexFunc(op.operands, func(known expr.Expr) bool {
-		c, ok := known.(*expr.Column)
-		return known == e || ok && isColumn && c.Index() == wanted.Index()
-	})
-	if i < 0 {
-		i, op.operands = len(op.operands), append(op.operands, e)
-	}
-	return expr.NewColumn(i, types.Field{Type: e.Type(), Nullable: e.Nullable()})
-}
+func (op *Operator) operand(e expr.Expr) *expr.Column { return expr.Collect(&op.operands, e) }
 
 // plainOperand is operand with a dictionary decoded.
 func (op *Operator) plainOperand(e expr.Expr) (_ *expr.Column, err error) {
