@@ -20,8 +20,8 @@ func (q *Query) Explain() string { return q.explain(func(*step) string { return 
 
 // Analyze runs the query, and neither returns nor stores its rows. It prints the
 // query as Explain does, and for each step the device, the rows and chunks that
-// it gave, its own time, the most memory that the run held meanwhile, and how
-// much of the time the device spent compiling. It waits for the device between steps.
+// it gave, its own time, the most memory that the run held meanwhile, how much
+// of the time went to compiling, and the device's time in each kernel. It waits for the device between steps.
 func (q *Query) Analyze(ctx context.Context) (string, error) {
 	r, err := q.engine.newRun(ctx)
 	if err != nil {
@@ -36,7 +36,7 @@ func (q *Query) Analyze(ctx context.Context) (string, error) {
 		if !ran {
 			return "  (not run)"
 		}
-		return fmt.Sprintf("  (device=%s rows=%d chunks=%d %s)", q.engine.device.Info().Kind, m.rows, m.chunks, m.expense)
+		return fmt.Sprintf("  (device=%s rows=%d chunks=%d %s%s)", q.engine.device.Info().Kind, m.rows, m.chunks, m.expense, formatWork(m.work))
 	})
 	return fmt.Sprintf("%stotal: %s\n", text, p.total), nil
 }
@@ -62,6 +62,17 @@ func (q *Query) explain(note func(*step) string) string {
 
 func (e expense) String() string {
 	return fmt.Sprintf("time=%s memory=%s compile=%s", e.time.Round(time.Microsecond), formatBytes(e.memory), e.compile.Round(time.Microsecond))
+}
+
+func formatWork(all []work) string {
+	parts := make([]string, len(all))
+	for i, w := range all {
+		parts[i] = fmt.Sprintf("%dx%s:%s", w.calls, strings.TrimPrefix(w.name, "wf_"), w.time.Round(time.Microsecond))
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return " kernels=" + strings.Join(parts, ",")
 }
 
 func formatBytes(n int64) string {

@@ -1,6 +1,8 @@
 package exec
 
 import (
+	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -20,6 +22,23 @@ func (e *expense) add(more expense) {
 type measurement struct {
 	rows, chunks int64
 	expense      expense
+	work         []work // In order of first use.
+}
+
+// work is the device's time in one kind of kernel or copy.
+type work struct {
+	name  string
+	calls int
+	time  time.Duration
+}
+
+func (m *measurement) note(span cuda.Span) {
+	i := slices.IndexFunc(m.work, func(w work) bool { return w.name == span.Name })
+	if i < 0 {
+		i, m.work = len(m.work), append(m.work, work{name: span.Name})
+	}
+	m.work[i].calls++
+	m.work[i].time += span.Duration
 }
 
 // profile charges the expense of a run to whichever step has control.
@@ -37,6 +56,7 @@ func startProfile(r *run) *profile {
 	p := &profile{steps: map[*step]*measurement{}, current: new(measurement), since: time.Now(), compiled: r.s.Device().CompileTime()}
 	p.memory.from = r.s.Memory()
 	r.profile, r.s = p, r.s.WithMemory(&p.memory)
+	r.s.StartTrace()
 	return p
 }
 
@@ -75,8 +95,13 @@ func (p *profile) switchTo(r *run, m *measurement) error {
 	spent.compile = min(compiled-p.compiled, spent.time) // Kernels may compile side by side.
 	p.current.expense.add(spent)
 	p.total.add(spent)
-	p.current, p.since, p.compiled = m, now, compiled
-	return err
+	spans, traceErr := r.s.StopTrace()
+	for _, span := range spans {
+		p.current.note(span)
+	}
+	r.s.StartTrace()
+	p.current, p.since, p.compiled = m, time.Now(), compiled
+	return errors.Join(err, traceErr)
 }
 
 // meter counts the memory of one run.

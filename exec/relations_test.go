@@ -69,9 +69,9 @@ func TestFetchStopsEarly(t *testing.T) {
 	require.NoError(t, err)
 	require.Regexp(t, `^device: .+
 result: \[x:int64\]
-fetch offset=1 count=2  \(device=\S+ rows=2 chunks=5 time=\S+ memory=\S+ compile=\S+\)
-  filter gt\(c0#0, 1::int64\)  \(device=\S+ rows=3 chunks=5 time=\S+ memory=\S+ compile=\S+\)
-    scan t \[c0:int64\]  \(device=\S+ rows=5 chunks=5 time=\S+ memory=\S+ compile=\S+\)
+fetch offset=1 count=2  \(device=\S+ rows=2 chunks=5 time=\S+ memory=\S+ compile=\S+( kernels=\S+)?\)
+  filter gt\(c0#0, 1::int64\)  \(device=\S+ rows=3 chunks=5 time=\S+ memory=\S+ compile=\S+( kernels=\S+)?\)
+    scan t \[c0:int64\]  \(device=\S+ rows=5 chunks=5 time=\S+ memory=\S+ compile=\S+( kernels=\S+)?\)
 total: time=\S+ memory=[1-9]\S* compile=\S+
 $`, text)
 }
