@@ -60,21 +60,14 @@ func newQueue(b backend) (*queue, error) {
 		b.Free(handle, counters)
 		return nil, err
 	}
-	words, address, err := b.AllocMapped(MaxReplyWords)
-	if err != nil {
-		b.Free(handle, counters)
-		return nil, err
-	}
-	clear(words)
-	return &queue{
-		handle: handle, counters: Ptr(counters), mailbox: mailbox{words: words, ptr: Ptr(address)},
-		args: new([MaxArgWords]uint64),
-	}, nil
+	return &queue{handle: handle, counters: Ptr(counters), mailbox: mailbox{round: 1}, args: new([MaxArgWords]uint64)}, nil
 }
 
 func (q *queue) destroy(b backend) error {
 	b.Free(q.handle, uint64(q.counters))
 	err := b.Sync(q.handle)
-	b.FreeMapped(q.mailbox.words)
+	for _, p := range q.mailbox.pages {
+		b.FreeMapped(p.words)
+	}
 	return err
 }

@@ -49,7 +49,7 @@ func (s *Stream) Upload(dst Ptr, src []byte) error {
 	})
 }
 
-// Download fills dst from the device, after the work queued so far. It leaves replies pending.
+// Download fills dst from the device, after the work queued so far.
 func (s *Stream) Download(dst []byte, src Ptr) error {
 	return s.transfer("download", int64(len(dst)), src, func() error {
 		return s.device.backend.Download(s.handle, dst, uint64(src))
@@ -94,6 +94,7 @@ func (s *Stream) Launch(k *Kernel, blocks, sharedBytes int, args []uint64) error
 	if blocks == 0 {
 		return s.usable()
 	}
+	s.mailbox.note(args)
 	err := s.enqueue(Span{Name: k.name, Blocks: blocks}, func() error {
 		return s.device.backend.Launch(s.handle, k.handle, blocks, k.threads, sharedBytes, s.args[:copy(s.args[:], args)])
 	})
@@ -113,7 +114,7 @@ func (s *Stream) enqueue(span Span, work func() error) error {
 	return work()
 }
 
-// Sync waits for the work queued so far, and completes every pending Reply.
+// Sync waits for the work queued so far.
 func (s *Stream) Sync() error {
 	if err := s.usable(); err != nil {
 		return err
@@ -122,7 +123,7 @@ func (s *Stream) Sync() error {
 	if s.device.info.Kind == Simulated {
 		err = s.audit()
 	}
-	s.mailbox.deliver(err)
+	s.mailbox.endRound(err)
 	return err
 }
 
@@ -133,6 +134,7 @@ func (s *Stream) Close() error {
 		return nil
 	}
 	err := s.Sync()
+	s.mailbox.eachPending((*Reply).deliver)
 	s.trace.close()
 	s.closed, s.trace = true, nil
 	s.device.returnQueue(s.queue)

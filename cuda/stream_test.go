@@ -95,6 +95,43 @@ func TestRepliesOutliveTheMailbox(t *testing.T) {
 	}
 }
 
+func TestAReplyIsValidUntilItsWait(t *testing.T) {
+	s := cudatest.Stream(t)
+	k, in := addKernel(t, s.Device()), zeros(t, s, 1)
+	early, err := s.Reply(2)
+	require.NoError(t, err)
+	for i := range 2 {
+		for range 3 {
+			other, err := s.Reply(cuda.MaxReplyWords / 2)
+			require.NoError(t, err)
+			require.NoError(t, s.Launch(k, 1, 0, args(in, other.Ptr(), 1, 99)))
+			_, err = other.Wait()
+			require.NoError(t, err)
+		}
+		require.NoError(t, s.Launch(k, 1, 0, args(in, early.Ptr()+cuda.Ptr(8*i), 1, i+1)))
+	}
+	got, err := early.Wait()
+	require.NoError(t, err)
+	require.Equal(t, []uint64{1, 2}, got)
+}
+
+func TestDiscardedRepliesAreUsedAgain(t *testing.T) {
+	s := cudatest.Stream(t)
+	k, in := addKernel(t, s.Device()), zeros(t, s, 1)
+	first, err := s.Reply(cuda.MaxReplyWords)
+	require.NoError(t, err)
+	require.NoError(t, s.Launch(k, 1, 0, args(in, first.Ptr(), 1, 7)))
+	first.Discard()
+	require.NoError(t, s.Sync())
+	second, err := s.Reply(1)
+	require.NoError(t, err)
+	require.Equal(t, first.Ptr(), second.Ptr())
+	require.NoError(t, s.Close())
+	got, err := second.Wait()
+	require.NoError(t, err)
+	require.Equal(t, []uint64{0}, got)
+}
+
 func TestLargestArguments(t *testing.T) {
 	s := cudatest.Stream(t)
 	k, err := s.Device().Kernel("largest", func() cuda.Source {

@@ -67,10 +67,6 @@ func findRuns(s *cuda.Stream, flow Flow) (*keyRuns, error) {
 }
 
 func selectRuns(s *cuda.Stream, keys kernels.Term, n int) (*keyRuns, error) {
-	// The selection's reply must not take this one back.
-	if err := s.Sync(); err != nil {
-		return nil, err
-	}
 	reply, err := s.Reply(2)
 	if err != nil {
 		return nil, err

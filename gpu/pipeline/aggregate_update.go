@@ -299,10 +299,7 @@ func (u *updater) run(l groupLaunch) (done tally, err error) {
 func (u *updater) launch(l groupLaunch, reports bool) (done tally, err error) {
 	var reply *cuda.Reply
 	if reports {
-		if err = u.reserve(); err == nil {
-			reply, err = u.stream.Reply(tallyWords)
-		}
-		if err != nil {
+		if reply, err = u.stream.Reply(tallyWords); err != nil {
 			return done, err
 		}
 		l.reply = reply.Ptr()

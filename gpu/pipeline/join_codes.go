@@ -96,9 +96,6 @@ func measureOrdinals(s *cuda.Stream, keys Flow) ([]uint64, error) {
 		fmt.Fprintf(&p.body, "      %s.add(live[j], %s);\n", name, p.result(key))
 		fmt.Fprintf(&after, "    %s.merge_into(%s + %d);\n", name, counters, 1+2*i)
 	}
-	if err := p.reserve(); err != nil {
-		return nil, err
-	}
 	reply, err := s.Reply(words)
 	if err != nil {
 		return nil, err

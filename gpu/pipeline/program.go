@@ -328,8 +328,7 @@ func (p *program) term(k sink) (kernels.Term, error) {
 	return kernels.Term{Type: k.name, Words: p.words, Source: text.String()}, p.err
 }
 
-// launch completes the kernel and queues it. A cuda.Reply that it writes must be
-// made after a call of reserve.
+// launch completes the kernel and queues it.
 func (p *program) launch(k sink, shape kernels.Shape) (verdict, error) {
 	job, err := p.term(k)
 	if err != nil || shape.Blocks == 0 {
@@ -342,15 +341,6 @@ func (p *program) launch(k sink, shape kernels.Shape) (verdict, error) {
 	return outcome, kernels.Launch(p.stream, job.With(word), shape)
 }
 
-// reserve makes room for a reply besides the error word. Were the stream's replies
-// full, the second would take the first back. Every call has been printed by now.
-func (p *program) reserve() error {
-	if p.raises {
-		return p.stream.Sync()
-	}
-	return nil
-}
-
 // site is a part of a kernel that can fail on a row, such as a call.
 type site interface{ Err(fault expr.Fault) error }
 
@@ -360,7 +350,7 @@ type verdict struct {
 	sites []site
 }
 
-// verdict makes the error word. The kernel must be queued before the stream's next Sync or Reply.
+// verdict makes the error word.
 func (p *program) verdict() (v verdict, word cuda.Ptr, err error) {
 	if !p.raises {
 		return v, 0, nil

@@ -75,9 +75,6 @@ func (k *sifted) run(f Flow, used []*node) error {
 	}
 	p.body.WriteString(stores.String())
 	test, err := p.term(selectSink)
-	if err == nil {
-		err = p.reserve()
-	}
 	if err != nil {
 		return err
 	}

@@ -121,5 +121,6 @@ func (sel *Selection) Release() {
 	if sel != nil {
 		sel.bitmap.Release()
 		sel.sums.buffer.Release()
+		sel.sums.reply.Discard()
 	}
 }
