@@ -23,7 +23,7 @@ type backend interface {
 	AllocMapped(words int) ([]uint64, uint64, error)
 	FreeMapped(words []uint64)
 	Upload(stream uintptr, dst uint64, src []byte) error
-	Download(stream uintptr, dst []byte, src uint64) error
+	Download(stream uintptr, dsts [][]byte, srcs []uint64) error
 	Copy(stream uintptr, dst, src uint64, bytes int64) error
 	Fill(stream uintptr, dst uint64, value byte, bytes int64) error
 

@@ -50,10 +50,25 @@ func (s *Stream) Upload(dst Ptr, src []byte) error {
 }
 
 // Download fills dst from the device, after the work queued so far.
-func (s *Stream) Download(dst []byte, src Ptr) error {
-	return s.transfer("download", int64(len(dst)), src, func() error {
-		return s.device.backend.Download(s.handle, dst, uint64(src))
-	})
+func (s *Stream) Download(dst []byte, src Ptr) error { return s.DownloadAll(Range{dst, src}) }
+
+// Range is host memory, and the address of as many bytes on the device.
+type Range struct {
+	Host   []byte
+	Device Ptr
+}
+
+// DownloadAll is Download for several ranges. Small ones share one wait.
+func (s *Stream) DownloadAll(ranges ...Range) error {
+	dsts, srcs := make([][]byte, 0, len(ranges)), make([]uint64, 0, len(ranges))
+	bytes, lowest := int64(0), ^Ptr(0)
+	for _, r := range ranges {
+		if len(r.Host) > 0 {
+			dsts, srcs = append(dsts, r.Host), append(srcs, uint64(r.Device))
+			bytes, lowest = bytes+int64(len(r.Host)), min(lowest, r.Device)
+		}
+	}
+	return s.transfer("download", bytes, lowest, func() error { return s.device.backend.Download(s.handle, dsts, srcs) })
 }
 
 // Copy queues a copy between ranges of device memory that do not overlap.

@@ -37,6 +37,23 @@ func TestTransfers(t *testing.T) {
 	}
 }
 
+func TestDownloadOfManyRanges(t *testing.T) {
+	s, data := cudatest.Stream(t), asBytes(randomWords(1<<20))
+	b, err := s.Alloc(int64(len(data)))
+	require.NoError(t, err)
+	defer b.Release()
+	require.NoError(t, s.Upload(b.Ptr(), data))
+	// On a GPU these share staging buffers, straddle them and nearly fill one.
+	var ranges []cuda.Range
+	for i, size := range []int{2<<20 - 1, 1, 0, 63, 5<<20 + 7, 64, 1 << 20, 3} {
+		ranges = append(ranges, cuda.Range{Host: make([]byte, size), Device: b.Ptr() + cuda.Ptr(1001*i)})
+	}
+	require.NoError(t, s.DownloadAll(ranges...))
+	for i, r := range ranges {
+		require.True(t, bytes.HasPrefix(data[1001*i:], r.Host), "range %d", i)
+	}
+}
+
 func TestConcurrentStreams(t *testing.T) {
 	d := cudatest.Device(t)
 	k := addKernel(t, d)

@@ -11,12 +11,19 @@ import (
 	"google.golang.org/grpc/mem"
 )
 
-// recycler is the Arrow allocator of one result or upload. Using the same few
-// megabytes for batch after batch halves their CPU time. It does not zero.
+// recycler is an Arrow allocator. Using the same few megabytes for batch
+// after batch halves their CPU time. It does not zero.
 type recycler struct {
-	mu   sync.Mutex
-	free [sizeClasses][][]byte // by the logarithm of the capacity
+	mu        sync.Mutex
+	free      [sizeClasses][][]byte // by the logarithm of the capacity
+	freeBytes int
 }
+
+// maxFreeBytes is about what an upload has in flight.
+const maxFreeBytes = 128 << 20
+
+// resultMemory serves all results, so that one of a few batches does not pay for fresh pages.
+var resultMemory recycler
 
 // sizeClasses covers buffers of up to 32 MiB.
 const sizeClasses = 26
@@ -35,7 +42,8 @@ func (r *recycler) Allocate(size int) []byte {
 		return make([]byte, size, 1<<class)
 	}
 	buffer := r.free[class][last]
-	r.free[class] = r.free[class][:last]
+	r.free[class][last] = nil
+	r.free[class], r.freeBytes = r.free[class][:last], r.freeBytes-cap(buffer)
 	return buffer[:size]
 }
 
@@ -50,7 +58,9 @@ func (r *recycler) Free(buffer []byte) {
 	if class := sizeClass(cap(buffer)); class < sizeClasses && cap(buffer) == 1<<class {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		r.free[class] = append(r.free[class], buffer)
+		if r.freeBytes+cap(buffer) <= maxFreeBytes {
+			r.free[class], r.freeBytes = append(r.free[class], buffer), r.freeBytes+cap(buffer)
+		}
 	}
 }
 

@@ -33,7 +33,7 @@ type sender struct {
 }
 
 func newSender(stream grpc.ServerStream, device *cuda.Stream, schema types.Schema) *sender {
-	return &sender{stream: stream, device: device, schema: schema, exporter: column.NewExporter(&recycler{}), step: batchBytes}
+	return &sender{stream: stream, device: device, schema: schema, exporter: column.NewExporter(&resultMemory), step: batchBytes}
 }
 
 func (s *sender) release() {
@@ -58,9 +58,14 @@ func (s *sender) send(chunk *column.Table) error {
 	if err := s.start(); err != nil {
 		return err
 	}
+	if rows := chunk.NumRows(); rows > 0 {
+		if most, err := measure(chunk.Columns(), 0, rows, wholeContent); err == nil && most <= batchBytes {
+			return s.sendBatch(chunk, 0, rows)
+		}
+	}
 	for offset := 0; offset < chunk.NumRows(); {
 		rows := min(s.step, chunk.NumRows()-offset)
-		bytes, err := s.measure(chunk.Columns(), offset, offset+rows)
+		bytes, err := measure(chunk.Columns(), offset, offset+rows, s.readContent)
 		if err != nil {
 			return err
 		}
@@ -92,23 +97,31 @@ func (s *sender) sendBatch(chunk *column.Table, offset, rows int) error {
 	return s.writer.Write(record)
 }
 
+// content returns the range of the bytes or elements of some rows of strings or lists.
+type content func(c *column.Column, start, end int) (from, to int, err error)
+
 // measure estimates the Arrow bytes of the rows from start up to end.
-func (s *sender) measure(columns []*column.Column, start, end int) (int64, error) {
+func measure(columns []*column.Column, start, end int, locate content) (int64, error) {
+	if start == end {
+		return 0, nil
+	}
 	var total int64
 	for _, c := range columns {
-		t := c.Type()
+		t, from, to := c.Type(), start, end
 		total += int64(end-start) * rowBytes(t)
-		var inner int64
 		var err error
-		switch t.ID {
-		case types.Struct:
-			inner, err = s.measure(c.Children(), start, end)
-		case types.String, types.List:
-			inner, err = s.measureContent(c, start, end)
-		default:
+		if t.ID == types.String || t.ID == types.List {
+			if from, to, err = locate(c, start, end); err != nil {
+				return 0, err
+			}
 		}
-		if err != nil {
-			return 0, err
+		var inner int64
+		if t.ID == types.String {
+			inner = int64(to - from)
+		} else if t.IsNested() {
+			if inner, err = measure(c.Children(), from, to, locate); err != nil {
+				return 0, err
+			}
 		}
 		total += inner
 	}
@@ -129,20 +142,19 @@ func rowBytes(t types.DataType) int64 {
 	}
 }
 
-func (s *sender) measureContent(c *column.Column, start, end int) (int64, error) {
-	if start == end {
-		return 0, nil
-	}
-	var bounds [2]int
-	for i, row := range []int{start, end} {
-		var offset [4]byte
-		if err := s.device.Download(offset[:], c.Data()+cuda.Ptr(len(offset)*row)); err != nil {
-			return 0, err
-		}
-		bounds[i] = int(binary.LittleEndian.Uint32(offset[:]))
-	}
+// wholeContent is a content that may be too wide, and does not wait for the device.
+func wholeContent(c *column.Column, _, _ int) (from, to int, err error) {
 	if c.Type().ID == types.String {
-		return int64(bounds[1] - bounds[0]), nil
+		return 0, int(c.BytesLen()), nil
 	}
-	return s.measure(c.Children(), bounds[0], bounds[1])
+	return 0, c.Children()[0].Len(), nil
+}
+
+// readContent is the exact content.
+func (s *sender) readContent(c *column.Column, start, end int) (from, to int, err error) {
+	const width = 4
+	var first, last [width]byte
+	err = s.device.DownloadAll(
+		cuda.Range{Host: first[:], Device: c.Data() + cuda.Ptr(width*start)}, cuda.Range{Host: last[:], Device: c.Data() + cuda.Ptr(width*end)})
+	return int(binary.LittleEndian.Uint32(first[:])), int(binary.LittleEndian.Uint32(last[:])), err
 }

@@ -183,9 +183,8 @@ int wf_stage_upload(wf_handle context, wf_handle stream, wf_stage stage, wf_addr
   return cuMemcpyHtoDAsync_v2(dst, stage.host, bytes, stream) ?: cuEventRecord(stage.event, stream);
 }
 
-int wf_stage_download(wf_handle context, wf_handle stream, wf_stage stage, wf_address src, size_t bytes) {
-  return wf_event_sync(context, stage.event)
-             ?: cuMemcpyDtoHAsync_v2(stage.host, src, bytes, stream) ?: cuEventRecord(stage.event, stream);
+int wf_pinned_download(wf_handle context, wf_handle stream, void* pinned, wf_address src, size_t bytes) {
+  return cuCtxSetCurrent(context) ?: cuMemcpyDtoHAsync_v2(pinned, src, bytes, stream);
 }
 
 int wf_module_load(wf_handle context, const void* image, const char* name, int shared_bytes, wf_handle* module,

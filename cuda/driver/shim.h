@@ -55,9 +55,9 @@ typedef struct {
   wf_handle event;
 } wf_stage;
 
-// Each waits until the stage is free, queues a copy through it, and records its event.
+// Waits until the stage is free, queues a copy through it, and records its event.
 int wf_stage_upload(wf_handle context, wf_handle stream, wf_stage stage, wf_address dst, const void* src, size_t bytes);
-int wf_stage_download(wf_handle context, wf_handle stream, wf_stage stage, wf_address src, size_t bytes);
+int wf_pinned_download(wf_handle context, wf_handle stream, void* pinned, wf_address src, size_t bytes);
 
 // Loads a cubin and lets its kernel use whatever its static variables leave of shared_bytes.
 int wf_module_load(wf_handle context, const void* image, const char* name, int shared_bytes, wf_handle* module,

@@ -3,13 +3,14 @@ package driver
 /*
 #cgo noescape wf_stage_upload
 #cgo nocallback wf_stage_upload
-#cgo nocallback wf_stage_download
+#cgo nocallback wf_pinned_download
 #cgo nocallback wf_event_sync
 #include "shim.h"
 */
 import "C"
 
 import (
+	"cmp"
 	"slices"
 	"unsafe"
 )
@@ -17,6 +18,8 @@ import (
 const (
 	stageCount = 16
 	stageBytes = 2 << 20
+	// pieceAlignment is that of the downloads that share a stage.
+	pieceAlignment = 64
 )
 
 // staging is a ring of pinned buffers that all streams copy through, so that the GPU never reads or
@@ -70,11 +73,36 @@ func (c *Context) Upload(stream uintptr, dst uint64, src []byte) error {
 	return nil
 }
 
-// Download copies to Go memory, after the stream's work so far. One piece crosses the bus while the one
-// before it leaves its stage.
-func (c *Context) Download(stream uintptr, dst []byte, src uint64) error {
+// piece is part of a download, and its place in a stage.
+type piece struct {
+	dst []byte
+	src uint64
+	at  int
+}
+
+// stageLoads packs downloads into as few stages' worth as hold them.
+func stageLoads(dsts [][]byte, srcs []uint64) [][]piece {
+	var loads [][]piece
+	used := stageBytes
+	for i, dst := range dsts {
+		for src := srcs[i]; len(dst) > 0; {
+			if used == stageBytes {
+				loads, used = append(loads, nil), 0
+			}
+			n, last := min(len(dst), stageBytes-used), &loads[len(loads)-1]
+			*last = append(*last, piece{dst[:n], src, used})
+			dst, src, used = dst[n:], src+uint64(n), (used+n+pieceAlignment-1)&^(pieceAlignment-1)
+		}
+	}
+	return loads
+}
+
+// Download copies to Go memory, after the stream's work so far. It waits once for each stage that it
+// fills, and one stage crosses the bus while the one before it is emptied.
+func (c *Context) Download(stream uintptr, dsts [][]byte, srcs []uint64) error {
+	loads := stageLoads(dsts, srcs)
 	stages := append(make([]C.wf_stage, 0, 2), <-c.staging.ring)
-	if len(dst) > stageBytes {
+	if len(loads) > 1 {
 		select {
 		case second := <-c.staging.ring:
 			stages = append(stages, second)
@@ -87,13 +115,10 @@ func (c *Context) Download(stream uintptr, dst []byte, src uint64) error {
 		}
 	}()
 
-	pieces := (len(dst) + stageBytes - 1) / stageBytes
-	piece := func(i int) []byte { return dst[i*stageBytes : min((i+1)*stageBytes, len(dst))] }
-	for queued, done := 0, 0; done < pieces; done++ {
-		for ; queued < min(done+len(stages), pieces); queued++ {
-			status := C.wf_stage_download(c.handle, C.wf_handle(stream), stages[queued%len(stages)],
-				C.wf_address(src)+C.wf_address(queued*stageBytes), C.size_t(len(piece(queued))))
-			if status != 0 {
+	queued := 0
+	for done, load := range loads {
+		for ; queued < min(done+len(stages), len(loads)); queued++ {
+			if status := c.fillStage(C.wf_handle(stream), stages[queued%len(stages)], loads[queued]); status != 0 {
 				return check("download", status)
 			}
 		}
@@ -101,7 +126,22 @@ func (c *Context) Download(stream uintptr, dst []byte, src uint64) error {
 		if status := C.wf_event_sync(c.handle, stage.event); status != 0 {
 			return check("download", status)
 		}
-		copy(piece(done), unsafe.Slice((*byte)(stage.host), stageBytes))
+		for _, p := range load {
+			copy(p.dst, unsafe.Slice((*byte)(stage.host), stageBytes)[p.at:])
+		}
 	}
 	return nil
+}
+
+// fillStage waits until the stage is free and queues copies to it. Its event follows them even if one fails.
+func (c *Context) fillStage(stream C.wf_handle, stage C.wf_stage, load []piece) C.int {
+	status := C.wf_event_sync(c.handle, stage.event)
+	if status != 0 {
+		return status
+	}
+	for i := 0; i < len(load) && status == 0; i++ {
+		p := load[i]
+		status = C.wf_pinned_download(c.handle, stream, unsafe.Add(stage.host, p.at), C.wf_address(p.src), C.size_t(len(p.dst)))
+	}
+	return cmp.Or(status, C.wf_event_record(c.handle, stage.event, stream))
 }

@@ -126,8 +126,10 @@ func (*Machine) Upload(_ uintptr, dst uint64, src []byte) error {
 }
 
 // Download copies to Go memory.
-func (*Machine) Download(_ uintptr, dst []byte, src uint64) error {
-	copy(dst, Bytes(src, int64(len(dst))))
+func (*Machine) Download(_ uintptr, dsts [][]byte, srcs []uint64) error {
+	for i, dst := range dsts {
+		copy(dst, Bytes(srcs[i], int64(len(dst))))
+	}
 	return nil
 }
 

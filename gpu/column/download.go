@@ -91,12 +91,15 @@ func (d *download) zeros(size int) *memory.Buffer {
 	return buffer
 }
 
-func (d *download) fetch(from cuda.Ptr, size int) (*memory.Buffer, error) {
-	buffer := d.alloc(size)
-	if size == 0 {
+func (d *download) fetch(from extent) (*memory.Buffer, error) {
+	if buffer := d.claim(from); buffer != nil {
 		return buffer, nil
 	}
-	return buffer, d.s.Download(buffer.Bytes(), from)
+	buffer := d.alloc(from.size)
+	if from.size == 0 {
+		return buffer, nil
+	}
+	return buffer, d.s.Download(buffer.Bytes(), from.start)
 }
 
 func (d *download) child(c *Column, as types.Field, take []int32) (*array.Data, error) {
@@ -135,7 +138,7 @@ func (d *download) readValidity() error {
 	var bitmap []byte
 	words, bit := d.c.Validity()
 	if words != 0 {
-		buffer, err := d.fetch(words, int(ValidityBytes(bit+d.c.length)))
+		buffer, err := d.fetch(d.c.validityExtent())
 		if err != nil {
 			return err
 		}
@@ -181,7 +184,7 @@ func (d *download) validity(nullable bool) (*memory.Buffer, int) {
 // values returns the rows' values or indices as the device stores them.
 func (d *download) values() (*memory.Buffer, error) {
 	width := DataWidth(d.c.typ)
-	buffer, err := d.fetch(d.c.Data(), d.c.length*width)
+	buffer, err := d.fetch(d.c.dataExtent())
 	if err != nil {
 		return nil, err
 	}

@@ -28,7 +28,7 @@ func (d *download) spans() (spans, error) {
 	buffer := d.zeros(offsetBytes)
 	if d.c.length > 0 {
 		var err error
-		if buffer, err = d.fetch(d.c.Data(), (d.c.length+1)*offsetBytes); err != nil {
+		if buffer, err = d.fetch(d.c.dataExtent()); err != nil {
 			return spans{}, err
 		}
 	}
@@ -101,12 +101,22 @@ func (d *download) offsetBuffers(sp spans) []*memory.Buffer {
 	}
 }
 
+func (d *download) stringBytes(sp spans) (*memory.Buffer, error) {
+	all := d.claim(d.c.bytesExtent())
+	if all == nil {
+		return d.fetch(extent{d.c.Bytes() + cuda.Ptr(sp.first), sp.length})
+	}
+	reached := memory.SliceBuffer(all, sp.first, sp.length)
+	d.owned = append(d.owned, reached)
+	return reached, nil
+}
+
 func (d *download) strings() ([]*memory.Buffer, error) {
 	sp, err := d.spans()
 	if err != nil {
 		return nil, err
 	}
-	bytes, err := d.fetch(d.c.Bytes()+cuda.Ptr(sp.first), sp.length)
+	bytes, err := d.stringBytes(sp)
 	if err != nil {
 		return nil, err
 	}

@@ -33,6 +33,7 @@ func (t *Table) ToRecord(s *cuda.Stream, schema types.Schema, mem memory.Allocat
 type Exporter struct {
 	mem            memory.Allocator
 	keys, previous map[*Column]exportedKeys
+	ahead          map[extent]*memory.Buffer // what has been read for the record under way
 }
 
 type exportedKeys struct {
@@ -42,7 +43,7 @@ type exportedKeys struct {
 
 // NewExporter returns an Exporter that allocates from mem.
 func NewExporter(mem memory.Allocator) *Exporter {
-	return &Exporter{mem: mem, keys: map[*Column]exportedKeys{}, previous: map[*Column]exportedKeys{}}
+	return &Exporter{mem: mem, keys: map[*Column]exportedKeys{}, previous: map[*Column]exportedKeys{}, ahead: map[extent]*memory.Buffer{}}
 }
 
 // Release drops the keys that e holds.
@@ -66,6 +67,10 @@ func (e *Exporter) Record(s *cuda.Stream, t *Table, schema types.Schema) (arrow.
 	}
 	e.keys, e.previous = e.previous, e.keys
 	defer forget(e.previous)
+	defer e.dropUnclaimed()
+	if err := e.readAhead(s, t.columns); err != nil {
+		return nil, err
+	}
 	arrays := make([]arrow.Array, 0, len(t.columns))
 	defer func() {
 		for _, a := range arrays {
