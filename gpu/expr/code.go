@@ -2,6 +2,7 @@ package expr
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
 	"warpflight/gpu/types"
@@ -108,7 +109,7 @@ const (
 const last = "${last}"
 
 // arg is an argument as an fn::Value, and bare its value alone.
-func arg(i int) string  { return fmt.Sprintf("${%d}", i) }
+func arg(i int) string  { return "${" + strconv.Itoa(i) + "}" }
 func bare(i int) string { return arg(i) + ".value" }
 
 // step adds a step that deals with nulls and errors itself.

@@ -60,6 +60,6 @@ func Shift(e Expr, by int) (Expr, error) {
 		if c.index < 0 {
 			return c
 		}
-		return NewColumn(c.index+by, c.field)
+		return &Column{c.index + by, c.field}
 	})
 }

@@ -103,9 +103,15 @@ func (r valueRange) holds(v *big.Int) bool { return r.low.Cmp(v) <= 0 && v.Cmp(r
 // alwaysFits reports whether every value of from lies within the range of to.
 // Both are exact numbers, or both are times.
 func alwaysFits(from, to types.DataType) bool {
+	if from.Identical(to) {
+		return true
+	}
+	source, target := rangeOf(from), rangeOf(to)
+	if !from.IsChrono() && from.Scale == to.Scale {
+		return target.holds(source.low) && target.holds(source.high)
+	}
 	ratio := new(big.Rat).Quo(unitOf(from), unitOf(to))
 	scaled := func(v *big.Int) *big.Rat { return new(big.Rat).Mul(new(big.Rat).SetInt(v), ratio) }
-	source, target := rangeOf(from), rangeOf(to)
 	return scaled(source.low).Cmp(new(big.Rat).SetInt(target.low)) >= 0 &&
 		scaled(source.high).Cmp(new(big.Rat).SetInt(target.high)) <= 0
 }

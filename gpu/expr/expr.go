@@ -12,6 +12,7 @@ package expr
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"warpflight/gpu/types"
@@ -39,19 +40,34 @@ type Expr interface {
 // Column refers to a column of the input by position.
 type Column struct {
 	index int
-	field types.Field
+	field *types.Field // Never changed, and shared with renumbered copies.
 }
 
 // NewColumn refers to the input column at index, which field describes.
 func NewColumn(index int, field types.Field) *Column {
-	return &Column{index: index, field: field}
+	both := &struct {
+		Column
+		field types.Field
+	}{field: field}
+	both.Column = Column{index, &both.field}
+	return &both.Column
+}
+
+// NewColumns is NewColumn for the input columns at the given positions, which fields describes in the same order.
+func NewColumns(positions []int, fields []types.Field) []Expr {
+	exprs, columns, fields := make([]Expr, len(positions)), make([]Column, len(positions)), slices.Clone(fields)
+	for i, position := range positions {
+		columns[i] = Column{position, &fields[i]}
+		exprs[i] = &columns[i]
+	}
+	return exprs
 }
 
 // Index is the column's position in the input.
 func (c *Column) Index() int { return c.index }
 
 // Field describes the column.
-func (c *Column) Field() types.Field { return c.field }
+func (c *Column) Field() types.Field { return *c.field }
 
 // Type is the column's type.
 func (c *Column) Type() types.DataType { return c.field.Type }

@@ -98,6 +98,9 @@ func Unit(t types.DataType) float64 {
 	if t = ValueType(t); !isExact(t) && !t.IsChrono() {
 		return 0
 	}
+	if t.Scale == 0 && !t.IsChrono() {
+		return 1
+	}
 	unit, _ := unitOf(t).Float64()
 	return unit
 }

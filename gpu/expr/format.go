@@ -24,7 +24,9 @@ func (l *Literal) String() string { return printed(l) }
 func (c *Call) String() string { return printed(c) }
 
 func (c *Column) format(b *strings.Builder) {
-	fmt.Fprintf(b, "%s#%d", c.field.Name, c.index)
+	b.WriteString(c.field.Name)
+	b.WriteByte('#')
+	b.WriteString(strconv.Itoa(c.index))
 }
 
 func (l *Literal) format(b *strings.Builder) {

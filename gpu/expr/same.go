@@ -33,14 +33,14 @@ func Renumber(e Expr, position func(int) int) Expr {
 	switch e := e.(type) {
 	case *Column:
 		if moved := position(e.index); moved != e.index {
-			return NewColumn(moved, e.field)
+			return &Column{moved, e.field}
 		}
 	case *Call:
-		args := make([]Expr, len(e.args))
+		var args []Expr
 		for i, arg := range e.args {
-			args[i] = Renumber(arg, position)
+			args = e.replacing(args, i, Renumber(arg, position))
 		}
-		if !slices.Equal(args, e.args) {
+		if args != nil {
 			moved := *e
 			moved.args = args
 			return &moved

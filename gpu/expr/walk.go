@@ -29,14 +29,16 @@ func Rewrite(e Expr, replace func(Expr) (Expr, error)) (Expr, error) {
 	if !ok {
 		return replace(e)
 	}
-	args := make([]Expr, len(c.args))
-	var err error
+	var args []Expr
 	for i, arg := range c.args {
-		if args[i], err = Rewrite(arg, replace); err != nil {
+		next, err := Rewrite(arg, replace)
+		if err != nil {
 			return nil, err
 		}
+		args = c.replacing(args, i, next)
 	}
-	if !slices.Equal(args, c.args) {
+	if args != nil {
+		var err error
 		if e, err = c.WithArgs(args); err != nil {
 			return nil, err
 		}
@@ -44,10 +46,21 @@ func Rewrite(e Expr, replace func(Expr) (Expr, error)) (Expr, error) {
 	return replace(e)
 }
 
+// replacing sets argument i in changed, a copy of c's arguments that is nil until one differs.
+func (c *Call) replacing(changed []Expr, i int, arg Expr) []Expr {
+	if arg != c.args[i] {
+		if changed == nil {
+			changed = slices.Clone(c.args)
+		}
+		changed[i] = arg
+	}
+	return changed
+}
+
 // Columns returns the positions of the columns that the expressions read, in
 // ascending order. A nil expression reads none.
 func Columns(exprs ...Expr) []int {
-	var read []int
+	read := make([]int, 0, len(exprs))
 	for _, e := range exprs {
 		Walk(e, func(node Expr) bool {
 			if c, ok := node.(*Column); ok {

@@ -1,7 +1,6 @@
 package ir
 
 import (
-	"fmt"
 	"slices"
 
 	"warpflight/gpu/expr"
@@ -53,11 +52,7 @@ func (r *Extend) liftMeasure(m *expr.Aggregate) (_ *expr.Aggregate, err error) {
 func (r *Aggregate) Fields() []types.Field {
 	fields := make([]types.Field, 0, len(r.Keys)+len(r.Measures))
 	for i, key := range r.Keys {
-		field := types.Field{Name: fmt.Sprint("k", i), Type: key.Type(), Nullable: key.Nullable()}
-		if column, ok := key.(*expr.Column); ok {
-			field = column.Field()
-		}
-		fields = append(fields, field)
+		fields = append(fields, fieldOf(key, "k", i, key.Nullable()))
 	}
 	for _, m := range r.Measures {
 		fields = append(fields, types.Field{Name: m.Name, Type: m.Type(), Nullable: m.Nullable()})

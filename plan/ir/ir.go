@@ -87,12 +87,8 @@ type Fetch struct {
 
 // Pick returns the columns of input at the given positions.
 func Pick(input Rel, columns []int) *Project {
-	fields := input.Fields()
-	p := &Project{Input: input, Exprs: make([]expr.Expr, len(columns)), Output: At(fields, columns)}
-	for i, c := range columns {
-		p.Exprs[i] = expr.NewColumn(c, fields[c])
-	}
-	return p
+	fields := At(input.Fields(), columns)
+	return &Project{Input: input, Exprs: expr.NewColumns(columns, fields), Output: fields}
 }
 
 // Leading returns the first n columns of input.
@@ -104,12 +100,18 @@ func Leading(input Rel, n int) Rel {
 }
 
 // Columns returns a reference to each column of r.
-func Columns(r Rel) []expr.Expr { return Pick(r, Positions(len(r.Fields()))).Exprs }
+func Columns(r Rel) []expr.Expr {
+	fields := r.Fields()
+	return expr.NewColumns(Positions(len(fields)), fields)
+}
+
+// UsualRelations is a size for a map by relation, which most plans then need not grow.
+const UsualRelations = 28
 
 // Readers counts, for each relation of a plan, how often it is an input. The
 // root counts once. A shared subplan has more than one reader.
 func Readers(plan Rel) map[Rel]int {
-	readers := map[Rel]int{}
+	readers := make(map[Rel]int, UsualRelations)
 	var visit func(Rel)
 	visit = func(r Rel) {
 		if readers[r]++; readers[r] == 1 {

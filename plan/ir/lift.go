@@ -3,6 +3,7 @@ package ir
 import (
 	"fmt"
 	"slices"
+	"strconv"
 
 	"warpflight/gpu/expr"
 	"warpflight/gpu/types"
@@ -29,20 +30,24 @@ func NewFilter(input Rel, condition expr.Expr) (Rel, error) {
 // them move to an Extend beneath.
 func NewProject(input Rel, exprs []expr.Expr) (*Project, error) {
 	extend := NewExtend(input)
-	p := &Project{Input: input}
+	p := &Project{Input: input, Exprs: make([]expr.Expr, len(exprs)), Output: make([]types.Field, len(exprs))}
 	for i, e := range exprs {
 		e, err := extend.lift(e, unguarded)
 		if err != nil {
 			return nil, err
 		}
-		field := types.Field{Name: fmt.Sprint("e", i), Type: e.Type(), Nullable: true}
-		if column, ok := e.(*expr.Column); ok {
-			field = column.Field()
-		}
-		p.Exprs, p.Output = append(p.Exprs, e), append(p.Output, field)
+		p.Exprs[i], p.Output[i] = e, fieldOf(e, "e", i, true)
 	}
 	p.Input = extend.orInput()
 	return p, nil
+}
+
+// fieldOf describes the values of e. Unless e is a column, their name is a prefix and a position.
+func fieldOf(e expr.Expr, prefix string, position int, nullable bool) types.Field {
+	if column, ok := e.(*expr.Column); ok {
+		return column.Field()
+	}
+	return types.Field{Name: prefix + strconv.Itoa(position), Type: e.Type(), Nullable: nullable}
 }
 
 var boolean = types.Of(types.Bool8)

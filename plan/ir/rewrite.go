@@ -9,6 +9,9 @@ import (
 // Exprs returns every expression of r itself. All read its one input, except
 // those of a Join and of an Extend.
 func Exprs(r Rel) (all []expr.Expr) {
+	if p, ok := r.(*Project); ok {
+		return slices.Clone(p.Exprs)
+	}
 	_, _ = MapExprs(r, func(e expr.Expr) (expr.Expr, error) { // Nothing changes, so nothing fails.
 		all = append(all, e)
 		return e, nil

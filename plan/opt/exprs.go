@@ -195,11 +195,14 @@ func picks(r *ir.Project) ([]int, bool) {
 
 // pick is ir.Pick, without a project where that would change nothing.
 func pick(r ir.Rel, columns []int) ir.Rel {
-	p := ir.Pick(r, columns)
-	if isIdentity(p) {
+	inPlace := true
+	for i, c := range columns {
+		inPlace = inPlace && c == i
+	}
+	if inPlace && len(columns) == width(r) {
 		return r
 	}
-	return p
+	return ir.Pick(r, columns)
 }
 
 func isIdentity(p *ir.Project) bool {

@@ -15,6 +15,7 @@ package opt
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"warpflight/gpu/expr"
@@ -67,7 +68,7 @@ func Optimize(plan ir.Rel, evaluate Evaluator) (ir.Rel, error) {
 func Share(plan ir.Rel) (ir.Rel, error) { return apply([]rule{shareSummaries}, plan, nil) }
 
 func apply(rules []rule, plan ir.Rel, evaluate Evaluator) (ir.Rel, error) {
-	result, valid, readers := plan.Fields(), validator{}, ir.Readers(plan)
+	result, valid, readers := plan.Fields(), make(validator, 4*ir.UsualRelations), sharedIn(plan)
 	for _, r := range rules {
 		p := &pass{evaluate: evaluate, readers: readers, done: map[ir.Rel]ir.Rel{}}
 		next := r.apply(p, plan)
@@ -80,9 +81,16 @@ func apply(rules []rule, plan ir.Rel, evaluate Evaluator) (ir.Rel, error) {
 		if p.err != nil {
 			return nil, fmt.Errorf("rule %s: %w", r.name, p.err)
 		}
-		plan, readers = next, ir.Readers(next)
+		plan, readers = next, sharedIn(next)
 	}
 	return plan, nil
+}
+
+// sharedIn counts the readers of the shared subplans alone, as most plans have none to look up.
+func sharedIn(plan ir.Rel) map[ir.Rel]int {
+	readers := ir.Readers(plan)
+	maps.DeleteFunc(readers, func(_ ir.Rel, n int) bool { return n == 1 })
+	return readers
 }
 
 // pass is the state of one rule on its way over a plan.
@@ -118,11 +126,15 @@ func (p *pass) once(r ir.Rel, rewrite func() ir.Rel) ir.Rel {
 
 // mapInputs returns r over what rewrite makes of each input: r itself if none changes.
 func mapInputs(r ir.Rel, rewrite func(ir.Rel) ir.Rel) ir.Rel {
-	inputs := r.Inputs()
+	inputs, changed := r.Inputs(), false
 	for i, input := range inputs {
 		inputs[i] = rewrite(input)
+		changed = changed || inputs[i] != input
 	}
-	return withInputs(r, inputs...)
+	if !changed {
+		return r
+	}
+	return r.WithInputs(inputs)
 }
 
 func withInputs(r ir.Rel, inputs ...ir.Rel) ir.Rel {

@@ -21,7 +21,7 @@ const (
 // work, and gives every reader the same bits: two runs of a float sum may differ.
 func shareSubplans(worth func(*pass, ir.Rel) bool) func(*pass, ir.Rel) ir.Rel {
 	return func(p *pass, plan ir.Rel) ir.Rel {
-		forms := forms{numbers: map[ir.Rel]int{}, alike: map[outline][]ir.Rel{}}
+		forms := forms{numbers: make(map[ir.Rel]int, ir.UsualRelations), alike: make(map[outline][]ir.Rel, ir.UsualRelations)}
 		forms.number(plan)
 		rewritten := map[int]ir.Rel{}
 		var visit func(ir.Rel) ir.Rel

@@ -20,6 +20,8 @@ const (
 	MaxDepth     = 4000 // nested messages
 )
 
+const enhancement = "substrait.extensions.AdvancedExtension.enhancement"
+
 // Decode reads a plan from protobuf bytes or protobuf JSON. Whatever it does
 // not know (a field, an enum value, an enhancement) is an error.
 func Decode(data []byte) (*pb.Plan, error) {
@@ -54,7 +56,11 @@ func unmarshal(data []byte, m proto.Message) error {
 }
 
 func unmarshalBinary(data []byte, m proto.Message) error {
-	return checkDecoded(m, proto.UnmarshalOptions{RecursionLimit: MaxDepth}.Unmarshal(data, m))
+	err := proto.UnmarshalOptions{RecursionLimit: MaxDepth}.Unmarshal(data, m)
+	if err == nil && formOf(m.ProtoReflect().Descriptor()).covers(data) {
+		return nil
+	}
+	return checkDecoded(m, err)
 }
 
 func checkDecoded(m proto.Message, err error) error {
@@ -96,9 +102,9 @@ func checkMessage(m protoreflect.Message) error {
 
 func checkValue(field protoreflect.FieldDescriptor, value protoreflect.Value) error {
 	switch {
-	case field.FullName() == "substrait.extensions.AdvancedExtension.enhancement":
-		enhancement, _ := value.Message().Interface().(*anypb.Any)
-		return unsupported("enhancement %.200q", enhancement.GetTypeUrl())
+	case field.FullName() == enhancement:
+		content, _ := value.Message().Interface().(*anypb.Any)
+		return unsupported("enhancement %.200q", content.GetTypeUrl())
 	case field.Message() != nil:
 		return checkMessage(value.Message())
 	case field.Enum() != nil && field.Enum().Values().ByNumber(value.Enum()) == nil:

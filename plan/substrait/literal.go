@@ -18,7 +18,7 @@ func (l *lowerer) literal(v *pb.Expression_Literal) (*expr.Literal, error) {
 	if err != nil || literal.IsNull() {
 		return literal, err
 	}
-	t, err := l.vary(literal.Type(), chosen(v, "literal_type"), v.GetTypeVariationReference())
+	t, err := l.vary(literal.Type(), v, "literal_type", v.GetTypeVariationReference())
 	if err != nil || t.ID == literal.Type().ID {
 		return literal, err
 	}

@@ -37,25 +37,30 @@ func named(fields []types.Field, names []string) ([]types.Field, error) {
 
 // columnFinder matches a name exactly first, then ignoring case if that is
 // unambiguous.
-type columnFinder struct{ exact, folded map[string][]int }
+type columnFinder struct {
+	fields        []types.Field
+	exact, folded map[string][]int // Made when first needed.
+}
 
-func newColumnFinder(fields []types.Field) columnFinder {
-	f := columnFinder{map[string][]int{}, map[string][]int{}}
-	for i, field := range fields {
+func (f *columnFinder) index() {
+	f.exact, f.folded = map[string][]int{}, map[string][]int{}
+	for i, field := range f.fields {
 		folded := strings.ToLower(field.Name)
 		f.exact[field.Name] = append(f.exact[field.Name], i)
 		f.folded[folded] = append(f.folded[folded], i)
 	}
-	return f
 }
 
 // find looks for the column that a plan lists at the given position, which
 // decides between columns that have the very same name.
-func (f columnFinder) find(name string, position int) (int, error) {
-	matches := f.exact[name]
-	if slices.Contains(matches, position) {
+func (f *columnFinder) find(name string, position int) (int, error) {
+	if 0 <= position && position < len(f.fields) && f.fields[position].Name == name {
 		return position, nil
 	}
+	if f.exact == nil {
+		f.index()
+	}
+	matches := f.exact[name]
 	if len(matches) == 0 {
 		matches = f.folded[strings.ToLower(name)]
 	}

@@ -3,6 +3,7 @@ package substrait
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -79,6 +80,14 @@ func chosen(m proto.Message, oneof protoreflect.Name) string {
 		return string(field.Name())
 	}
 	return ""
+}
+
+// member returns the value in the generated wrapper of a oneof, or nil. It is much quicker than protoreflect.
+func member(oneof any) any {
+	if oneof == nil {
+		return nil
+	}
+	return reflect.ValueOf(oneof).Elem().Field(0).Interface()
 }
 
 // refuse is the error for a oneof of m whose member we do not run, or that has

@@ -70,12 +70,11 @@ type declaration struct {
 
 func (l *lowerer) baseSchema(schema *pb.NamedStruct) (declaration, error) {
 	d := declaration{given: schema != nil, typed: len(schema.GetStruct().GetTypes()) > 0}
-	d.fields = make([]types.Field, len(schema.GetNames()))
 	var err error
-	if d.typed {
-		if d.fields, err = l.fields(schema.GetStruct(), 0); err != nil {
-			return d, at("struct", err)
-		}
+	if !d.typed {
+		d.fields = make([]types.Field, len(schema.GetNames()))
+	} else if d.fields, err = l.fields(schema.GetStruct(), 0); err != nil {
+		return d, at("struct", err)
 	}
 	d.fields, err = named(d.fields, schema.GetNames())
 	return d, err
@@ -100,7 +99,7 @@ func (l *lowerer) namedTable(t *pb.ReadRel_NamedTable, d declaration) (ir.Rel, e
 	stored := table.Schema().Fields
 	columns := ir.Positions(len(stored))
 	if d.given {
-		finder := newColumnFinder(stored)
+		finder := columnFinder{fields: stored}
 		columns = make([]int, len(d.fields))
 		for i, f := range d.fields {
 			if columns[i], err = finder.find(f.Name, i); err != nil {
@@ -112,17 +111,20 @@ func (l *lowerer) namedTable(t *pb.ReadRel_NamedTable, d declaration) (ir.Rel, e
 	if !d.typed {
 		return scan, nil
 	}
-	bound, cast := ir.Pick(scan, ir.Positions(len(columns))), false
+	var bound *ir.Project
 	for i, f := range d.fields {
 		if standsFor(f.Type, scan.Output[i].Type) {
 			continue
 		}
+		if bound == nil {
+			bound = ir.Pick(scan, ir.Positions(len(columns)))
+		}
 		if bound.Exprs[i], err = expr.NewCast(bound.Exprs[i], f.Type, expr.CastExact); err != nil {
 			return nil, fmt.Errorf("column %q of table %q: %w", f.Name, name, err)
 		}
-		bound.Output[i], cast = types.Field{Name: f.Name, Type: f.Type, Nullable: scan.Output[i].Nullable}, true
+		bound.Output[i] = types.Field{Name: f.Name, Type: f.Type, Nullable: scan.Output[i].Nullable}
 	}
-	if !cast {
+	if bound == nil {
 		return scan, nil
 	}
 	return bound, nil

@@ -1,6 +1,7 @@
 package substrait
 
 import (
+	"cmp"
 	"fmt"
 
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
@@ -21,24 +22,27 @@ func (l *lowerer) relation(r *pb.Rel) (ir.Rel, error) {
 		return nil, err
 	}
 	rel, err := l.direct(name, body)
-	if rel == nil && err == nil {
+	if rel != nil && err == nil {
+		if rel, err = l.emit(rel, commonIn(body).GetEmit()); err == nil {
+			return rel, nil
+		}
+	}
+	name = cmp.Or(name, chosen(r, "rel_type"))
+	if err == nil {
 		return nil, unsupported("%s relation", name)
 	}
-	if err == nil {
-		rel, err = l.emit(rel, commonIn(body).GetEmit())
-	}
-	return rel, at(name, err)
+	return nil, at(name, err)
 }
 
-// body returns the message that r holds, and the name of its field.
+// body returns the message that r holds, and the name of its field if that is foreign.
 func (l *lowerer) body(r *pb.Rel) (string, proto.Message, error) {
 	if known, ok := l.foreignBodies[r]; ok {
 		return known.name, known.body, nil
 	}
 	var found []namedBody
 	m := r.ProtoReflect()
-	if field := m.WhichOneof(m.Descriptor().Oneofs().ByName("rel_type")); field != nil {
-		found = append(found, namedBody{string(field.Name()), m.Get(field).Message().Interface()})
+	if body, ok := member(r.GetRelType()).(proto.Message); ok {
+		found = append(found, namedBody{body: body})
 	}
 	if len(m.GetUnknown()) > 0 {
 		for f, body := range map[foreignField]proto.Message{topN: new(pb.SortRel), lateralJoin: new(pb.JoinRel)} {

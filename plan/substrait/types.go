@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"warpflight/gpu/types"
 )
@@ -33,11 +35,8 @@ type parameters interface {
 }
 
 func parametersOf(t *pb.Type) parameters {
-	m := t.ProtoReflect()
-	if kind := m.WhichOneof(m.Descriptor().Oneofs().ByName("kind")); kind != nil && kind.Message() != nil {
-		if p, ok := m.Get(kind).Message().Interface().(parameters); ok {
-			return p
-		}
+	if p, ok := member(t.GetKind()).(parameters); ok {
+		return p
 	}
 	return (*pb.Type_Boolean)(nil)
 }
@@ -51,7 +50,7 @@ func (l *lowerer) dataType(t *pb.Type, depth int) (types.DataType, error) {
 	if err != nil {
 		return types.DataType{}, err
 	}
-	return l.vary(base, chosen(t, "kind"), parametersOf(t).GetTypeVariationReference())
+	return l.vary(base, t, "kind", parametersOf(t).GetTypeVariationReference())
 }
 
 //nolint:staticcheck // The deprecated kinds are what older producers write.
@@ -136,8 +135,12 @@ func (l *lowerer) userType(anchor uint32) (types.DataType, error) {
 	return t, nil
 }
 
-// vary applies a type variation to t, whose kind has the given Substrait name.
-func (l *lowerer) vary(t types.DataType, kind string, variation uint32) (types.DataType, error) {
+// vary applies a type variation to t, whose kind is the member that m has set of a oneof.
+func (l *lowerer) vary(t types.DataType, m proto.Message, oneof protoreflect.Name, variation uint32) (types.DataType, error) {
+	if variation == 0 && t.ID != types.TimestampMicroseconds {
+		return t, nil
+	}
+	kind := chosen(m, oneof)
 	switch arrow := l.quirks.has(arrowVariations); {
 	case arrow && kind == "timestamp" && variation <= 3:
 		t.ID = types.TimestampSeconds + types.ID(variation)

@@ -72,7 +72,7 @@ func appendTo(w *ir.Write, stored []types.Field, d declaration) (_ ir.Rel, err e
 		return nil, fmt.Errorf("%w: the input has %d columns, and table %q has %d", types.ErrSizeMismatch, n, w.Name, len(stored))
 	}
 	if d.given {
-		finder, columns := newColumnFinder(d.fields), make([]int, len(stored))
+		finder, columns := &columnFinder{fields: d.fields}, make([]int, len(stored))
 		for i, f := range stored {
 			if columns[i], err = finder.find(f.Name, i); err != nil {
 				return nil, at("table_schema", err)
