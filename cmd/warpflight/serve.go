@@ -51,6 +51,7 @@ func (c *serveCommand) Run(ctx context.Context) (err error) {
 	if err := c.load(log.WithContext(ctx), device, &tables); err != nil {
 		return err
 	}
+	settleHeap()
 	log.Info().Stringer("address", listener.Addr()).Stringer("device", device.Info().Kind).
 		Str("device_name", device.Info().Name).Msg("listening")
 	return flight.Serve(ctx, listener, flight.Config{
