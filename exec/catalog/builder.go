@@ -129,14 +129,16 @@ func (b *Builder) run(work func(*cuda.Stream) ([]piece, error)) (_ []piece, err 
 	if err != nil {
 		return nil, err
 	}
+	memory := &ledger{from: b.s.Memory(), out: map[cuda.Ptr]int64{}}
 	defer func() {
 		// No caller could recover from a panic on this goroutine.
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("internal error: %v\n%s", cause, debug.Stack())
+			memory.freeAll(s)
 		}
 		err = errors.Join(err, s.Close())
 	}()
-	return work(s.WithMemory(b.s.Memory()))
+	return work(s.WithMemory(memory))
 }
 
 // collect takes the pieces of the jobs that have finished, in order, and waits
