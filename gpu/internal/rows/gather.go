@@ -37,30 +37,30 @@ func Gather(s *cuda.Stream, src Source, columns ...*column.Column) ([]*column.Co
 			src = listed
 		}
 	}
-	g := gather{stream: s, src: src}
+	return (&gather{stream: s, src: src}).run(columns)
+}
+
+// Reorder is Gather at a list of Int32 that are all different, and all rows of the columns.
+func Reorder(s *cuda.Stream, order *column.Column, columns ...*column.Column) ([]*column.Column, error) {
+	return (&gather{stream: s, src: Listed(s, order, column.MaxLen, true), noRepeats: true}).run(columns)
+}
+
+func (g *gather) run(columns []*column.Column) ([]*column.Column, error) {
 	defer g.release()
+	outputs := g.plan(columns)
 	// Everything is measured before the first wait, so that there is only one.
-	outputs, err := g.plan(columns)
+	err := g.measure()
 	if err != nil {
 		return nil, err
 	}
-	if g.rows, err = src.Len(); err != nil {
+	if g.rows, err = g.src.Len(); err != nil {
 		return nil, err
-	}
-	for _, o := range g.outputs {
-		if o.extents != nil {
-			if err := o.extents.wait(); err != nil {
-				return nil, err
-			}
-		}
 	}
 	if err := g.copyFixed(); err != nil {
 		return nil, err
 	}
-	for _, o := range g.outputs {
-		if err := g.copyExtents(o); err != nil {
-			return nil, err
-		}
+	if err := g.copyExtents(); err != nil {
+		return nil, err
 	}
 	return finish(outputs), nil
 }
@@ -75,10 +75,12 @@ func GatherOne(s *cuda.Stream, src Source, c *column.Column) (*column.Column, er
 }
 
 type gather struct {
-	stream  *cuda.Stream
-	src     Source
-	rows    int
-	outputs []*output // The columns and, at any depth, the fields of structs.
+	stream    *cuda.Stream
+	src       Source
+	noRepeats bool // No two positions of src have the same row.
+	rows      int
+	outputs   []*output // The columns and, at any depth, the fields of structs.
+	batches   []*batch  // Those of them that have extents.
 }
 
 // output is a column in the making. It owns parts until finish.
@@ -89,27 +91,23 @@ type output struct {
 	extents *extents
 }
 
-func (g *gather) plan(columns []*column.Column) ([]*output, error) {
+func (g *gather) plan(columns []*column.Column) []*output {
 	outputs := make([]*output, len(columns))
 	for i, c := range columns {
 		o := &output{in: c, parts: column.Parts{Type: c.Type(), NullCount: column.UnknownNullCount}}
 		outputs[i], g.outputs = o, append(g.outputs, o)
-		var err error
 		switch o.parts.Type.ID {
 		case types.Struct:
-			o.fields, err = g.plan(c.Children())
+			o.fields = g.plan(c.Children())
 		case types.Dictionary32:
 			o.parts.Children, o.parts.DistinctKeys = column.RetainAll(c.Children()), c.DistinctKeys()
 		case types.String, types.List:
 			validity, bit := c.Validity()
-			o.extents, err = measure(g.stream, g.src, kernels.New("OffsetExtents").With(c.Data(), c.Bytes(), validity, bit))
+			g.add(o, g.src, kernels.New("OffsetExtents").With(c.Data(), c.Bytes(), validity, bit))
 		default:
 		}
-		if err != nil {
-			return nil, err
-		}
 	}
-	return outputs, nil
+	return outputs
 }
 
 // copyFixed allocates and copies all fixed-width data and all validity.
@@ -157,17 +155,6 @@ func (g *gather) launchFixed(words []uint64) error {
 	return kernels.Launch(g.stream, job, shape)
 }
 
-func (g *gather) copyExtents(o *output) (err error) {
-	switch o.parts.Type.ID {
-	case types.String:
-		return o.extents.copyStrings(g.rows, &o.parts)
-	case types.List:
-		return o.extents.copyLists(g.rows, &o.parts, o.in.Children()[0])
-	default:
-		return nil
-	}
-}
-
 func finish(outputs []*output) []*column.Column {
 	columns := make([]*column.Column, len(outputs))
 	for i, o := range outputs {
@@ -182,7 +169,9 @@ func finish(outputs []*output) []*column.Column {
 func (g *gather) release() {
 	for _, o := range g.outputs {
 		releaseParts(&o.parts)
-		o.extents.release()
+	}
+	for _, b := range g.batches {
+		b.release()
 	}
 }
 

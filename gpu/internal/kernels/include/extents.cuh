@@ -1,5 +1,6 @@
 // Gathers values of varying length. Each row has an extent: a run of bytes, or of a list's elements.
-// One pass measures the extents by tile, the host allocates, and a second pass writes.
+// One pass measures the extents by tile, the host allocates, and a second pass writes. A pass takes several
+// columns, and gives each its own blocks.
 #pragma once
 #include "tiles.cuh"
 #include "values.cuh"
@@ -40,17 +41,32 @@ WF_FN void read_extents(const Extents& extents, const RowBatch<N>& batch, Extent
   for (int j = 0; j < N; j++) out[j] = batch.live(j) && batch.rows[j] != NO_ROW ? extents(batch.rows[j]) : Extent{};
 }
 
-// Replies with the total size and, in the next word, whether an extent is longer than long_size.
-template <class Source, class Extents>
+// The column of this block, when each has so many. A division would move it out of the uniform registers.
+template <int COLUMNS>
+WF_FN u32 column_of_block(u32 blocks) {
+  u32 column = 0;
+  WF_UNROLL
+  for (u32 step = COLUMNS / 2; step > 0; step /= 2) column += u32(block_index()) >= (column + step) * blocks ? step : 0;
+  return column;
+}
+
+// Sums the sizes over the tiles of all columns, end to end. Each column has stride tiles, which make whole groups.
+template <class Source, class Extents, int COLUMNS>
 struct MeasureExtents {
   Source source;
-  Extents extents;
-  u64 long_size;
+  Extents columns[COLUMNS];
+  u64 count, stride, long_size;
+  u64* reply;  // For each column, the sum before it and whether an extent is longer than long_size.
   TileSummer summer;
 
   WF_FN void run() const {
     constexpr int N = LANE_ROWS<8>;
-    summer.sum(source.tiles(), [&](u32 tile) {
+    const u32 groups = u32(stride) >> summer.sums.group_shift, column = column_of_block<COLUMNS>(groups);
+    const Extents& extents = columns[column];
+    u64* const has_long = summer.counters + 2;
+    const bool last = summer.sum(u32(count * stride), [&](u32 of_all) {
+      const u32 tile = of_all - column * u32(stride);
+      if (tile >= source.tiles()) return u64(0);
       u64 sum = 0, total;
       u32 longest = 0;
       for_each_batch_of<N>(source.open(tile), [&](const RowBatch<N>& batch) {
@@ -62,28 +78,48 @@ struct MeasureExtents {
           longest = greater(longest, found[j].size);
         }
       });
-      if (ballot(longest > long_size) != 0 && lane() == 0) summer.raise_flag();
+      if (ballot(longest > long_size) != 0 && lane() == 0) store_relaxed(has_long + column, u64(1));
       warp_scan(sum, total);
       return total;
     });
+    if (!last) return;
+    sync_block();
+    WF_NO_UNROLL
+    for (u32 c = thread_index(); c < u32(count); c += BLOCK) {
+      reply[2 * c] = load_relaxed(summer.sums.before_group + c * groups);
+      reply[2 * c + 1] = atomic_exchange(has_long + c, u64(0));
+    }
   }
 };
 
-// Walks a source after MeasureExtents and writes its offsets.
-template <class Source, class Extents>
+// Walks a source after MeasureExtents and writes the offsets of its columns.
+template <class Source, class Extents, int COLUMNS>
 struct ExtentWalk {
   static constexpr int N = LANE_ROWS<4>;
+  struct Column {
+    Extents extents;
+    u64 first_tile;  // In the sums.
+    u32* offsets;
+    void* out;  // For the job.
+  };
   Source source;
-  Extents extents;
   TileSums sums;
-  u32* offsets;
+  u64 blocks;  // Of each column.
+  Column columns[COLUMNS];
+
+  WF_FN const Column& column() const { return columns[column_of_block<COLUMNS>(u32(blocks))]; }
 
   // Calls f(batch, extents, where each goes, where the batch's output begins, where it ends).
   template <class F>
   WF_FN void walk(F f) const {
-    if (block_index() == 0 && thread_index() == 0) offsets[0] = 0;
-    for_each_tile(source.tiles(), [&](u32 tile) {
-      u32 at = sums.before(tile);
+    const Extents& extents = column().extents;
+    u32* const offsets = column().offsets;
+    const u32 block = block_index() - column_of_block<COLUMNS>(u32(blocks)) * u32(blocks);
+    const u32 first_tile = u32(column().first_tile);
+    if (block == 0 && thread_index() == 0) offsets[0] = 0;
+    WF_NO_UNROLL
+    for (u32 tile = block * WARPS + warp_index(); tile < source.tiles(); tile += u32(blocks) * WARPS) {
+      u32 at = sums.before(first_tile + tile) - sums.before(first_tile);
       for_each_batch_of<N>(source.open(tile), [&](const RowBatch<N>& batch) {
         Extent found[N];
         u32 to[N], ends[N];
@@ -99,7 +135,7 @@ struct ExtentWalk {
         batch.store(offsets + 1, ends);
         f(batch, found, to, begin, at);
       });
-    });
+    }
   }
 };
 
@@ -109,7 +145,6 @@ struct CopyShortStrings {
   static constexpr int N = Walk::N;
   static constexpr u32 WINDOW = 2048;
   Walk walk;
-  u8* out;
 
   struct Window {
     Bytes16 chunks[WINDOW / 16 + 2];  // A piece that starts inside the window may end past it.
@@ -141,6 +176,7 @@ struct CopyShortStrings {
     };
     WF_SHARED(Windows, windows);
     Window& window = windows.of_warp[warp_index()];
+    u8* const out = static_cast<u8*>(walk.column().out);
     walk.walk([&](const RowBatch<N>&, Extent(&found)[N], u32(&to)[N], u32 begin, u32 end) {
       WF_NO_UNROLL
       for (u32 base = begin & ~15u; base < end; base += WINDOW) {
@@ -178,9 +214,9 @@ struct CopyShortStrings {
 template <class Walk>
 struct PlaceExtents {
   Walk walk;
-  u64* starts;
   WF_FN void run() const {
     constexpr int N = Walk::N;
+    u64* const starts = static_cast<u64*>(walk.column().out);
     walk.walk([&](const RowBatch<N>& batch, Extent(&found)[N], u32(&)[N], u32, u32) {
       WF_UNROLL
       for (int j = 0; j < N; j++) {

@@ -31,8 +31,9 @@ struct TileSummer {
   WF_FN void raise_flag() const { store_relaxed(counters + 1, u64(1)); }
 
   // The whole grid calls it, with a block for each group. A whole warp calls measure(tile) and all lanes get its value.
+  // It is true in the block that finishes the sums.
   template <class Measure>
-  WF_FN void sum(u32 tiles, Measure measure) const {
+  WF_FN bool sum(u32 tiles, Measure measure) const {
     struct Group {
       u64 of_tile[32];
     };
@@ -55,7 +56,9 @@ struct TileSummer {
       }
       if (lane() == 0) store_relaxed(sums.before_group + block_index(), sum);
     }
-    if (is_last_block(counters)) sum_groups();
+    const bool last = is_last_block(counters);
+    if (last) sum_groups();
+    return last;
   }
 
   WF_FN void sum_groups() const {
@@ -127,37 +130,47 @@ struct ListedRow {
   }
 };
 
+// An open tile whose rows are listed in shared memory.
+struct ListedTile {
+  const u16* list;
+  Row base, begin, end;
+  WF_FN Row row(Row position) const { return base + list[position - begin]; }
+};
+
+// The whole warp calls it. It lists the rows from base on whose bit is set in word(0), word(1) and so on, at the
+// positions from begin on.
+template <class Word>
+WF_FN ListedTile list_tile(Row base, Row begin, u32 words, Word word) {
+  struct Lists {
+    u16 of_warp[WARPS][MAX_TILE_ROWS];
+  };
+  WF_SHARED(Lists, lists);
+  u16* list = lists.of_warp[warp_index()];
+  u32 count = 0;
+  sync_warp();  // The lanes may still be reading the last tile's list.
+  for (u32 first = 0; first < words; first += WARP) {
+    const u32 w = first + lane();
+    u32 bits = w < words ? word(w) : 0, total;
+    u32 at = count + warp_scan(u32(popcount(bits)), total);
+    for (; bits != 0; bits &= bits - 1) list[at++] = u16(w * 32 + count_trailing_zeros(bits));
+    count += total;
+  }
+  sync_warp();
+  return {list, base, begin, begin + count};
+}
+
 // The source of the rows whose bit is set. Tiles are cut from the input, and sums says where each one's output starts.
 struct SelectedRows {
   const u32* bitmap;
   Tiling tiling;
   TileSums sums;
-  struct Tile {
-    const u16* list;
-    Row base, begin, end;
-    WF_FN Row row(Row position) const { return base + list[position - begin]; }
-  };
+  using Tile = ListedTile;
   WF_FN u32 tiles() const { return tiling.tiles(); }
 
   WF_FN Tile open(u32 tile) const {
-    struct Lists {
-      u16 of_warp[WARPS][MAX_TILE_ROWS];
-    };
-    WF_SHARED(Lists, lists);
-    u16* list = lists.of_warp[warp_index()];
-    const Row base = tiling.begin(tile), begin = sums.before(tile);
+    const Row base = tiling.begin(tile);
     const u32 words = (tiling.end(tile) - base + 31) / 32;
-    u32 count = 0;
-    sync_warp();  // The lanes may still be reading the last tile's list.
-    for (u32 first = 0; first < words; first += WARP) {
-      const u32 w = first + lane();
-      u32 word = w < words ? load(bitmap + base / 32 + w) : 0, total;
-      u32 at = count + warp_scan(u32(popcount(word)), total);
-      for (; word != 0; word &= word - 1) list[at++] = u16(w * 32 + count_trailing_zeros(word));
-      count += total;
-    }
-    sync_warp();
-    return {list, base, begin, begin + count};
+    return list_tile(base, sums.before(tile), words, [&](u32 w) { return load(bitmap + base / 32 + w); });
   }
 };
 
