@@ -81,7 +81,8 @@ func (st *sorter) sortAll(input *step, computed []expr.Expr) error {
 		var held owner
 		defer held.release()
 		t, err := held.table(st.appendKeys(c, computed))
-		if sorted = c.rows > 2*st.limit; err == nil && sorted {
+		if sorted = c.rows == 1; err == nil && c.rows > 2*st.limit {
+			sorted = true
 			t, err = held.table(gpu.TopN(st.ctx, st.s, t, st.keys, st.limit))
 		}
 		if err != nil {

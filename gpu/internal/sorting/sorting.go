@@ -1,7 +1,7 @@
 // Package sorting puts rows in the order of any number of keys of any type.
 // Rows that tie keep their order. Its jobs are in the headers named sort*.cuh.
 //
-// Small inputs are merged by comparing rows, with no wait for the device. For
+// Small inputs are merged by codes of their keys, with no wait for the device. For
 // large ones the keys are measured, their leading bits are packed into a word, and
 // a radix sort takes as many of those as it needs to leave short runs of ties,
 // which are finished in place. Long runs that are still out of order go through
@@ -132,7 +132,7 @@ func (st *sorter) sort(in input, columns []*column.Column) ([]*column.Column, er
 	return gatherAll(st.s, order, columns)
 }
 
-// gatherAll returns the columns at the rows in order, and order itself for a nil column.
+// gatherAll returns the columns at the distinct rows in order, and order itself for a nil column.
 func gatherAll(s *cuda.Stream, order *column.Column, columns []*column.Column) ([]*column.Column, error) {
 	var stored []*column.Column
 	for _, c := range columns {
@@ -140,7 +140,7 @@ func gatherAll(s *cuda.Stream, order *column.Column, columns []*column.Column) (
 			stored = append(stored, c)
 		}
 	}
-	gathered, err := rows.Gather(s, rows.Listed(s, order, column.MaxLen, true), stored...)
+	gathered, err := rows.Reorder(s, order, stored...)
 	if err != nil {
 		return nil, err
 	}

@@ -178,16 +178,55 @@ func TestRefinement(t *testing.T) {
 	})
 }
 
+// A merge compares codes of 55 bytes, in which bytes 0 and 1 take two. These keys end on either side of that.
+func TestKeysAroundTheSizeOfACode(t *testing.T) {
+	const n = 600
+	s, rng := cudatest.Stream(t), gputest.Rand(t)
+	few := func(int) any { return rng.IntN(3) - 1 }
+	for _, shared := range []int{0, 40, 46, 50, 54} {
+		text := func(int) any {
+			tail := ""
+			for range rng.IntN(4) {
+				tail += gputest.Pick(rng, "\x00", "\x01", "\x02", "\xfe", "\xff")
+			}
+			return strings.Repeat("x", shared) + tail
+		}
+		check(t, s, gputest.Layout{}, []gputest.Values{generated("binary", n, text), generated("int64", n, few), numbered(n)}, randomKeys(rng, 2), n)
+	}
+	for _, last := range []string{"int32", "int64"} {
+		var keys []gputest.Values
+		for _, typ := range append(slices.Repeat([]string{"int64"}, 6), last) {
+			keys = append(keys, generated(typ, n, few))
+		}
+		check(t, s, gputest.Layout{}, append(keys, numbered(n)), randomKeys(rng, len(keys)), n)
+	}
+}
+
+func TestStringColumnsShareLaunches(t *testing.T) {
+	s, rng := cudatest.Stream(t), gputest.Rand(t)
+	for _, c := range []struct{ rows, columns, measures, copies int }{{300, 5, 1, 1}, {9000, 3, 1, 1}, {300, 9, 2, 2}} {
+		var values []gputest.Values
+		for range c.columns {
+			values = append(values, generated("string", c.rows, func(int) any { return fmt.Sprint(rng.Uint64() >> rng.IntN(64)) }))
+		}
+		ran := check(t, s, gputest.Layout{}, values, randomKeys(rng, 1), c.rows)
+		require.Equal(t, []int{c.measures, c.copies}, []int{count(ran, "MeasureExtents"), count(ran, "CopyShortStrings")})
+	}
+}
+
 func TestSizesAroundThresholds(t *testing.T) {
 	s, rng := cudatest.Stream(t), gputest.Rand(t)
-	sizes := map[int]int{4096: 1, 4097: 4}
+	sizes := map[int]int{512: 1, 513: 2, 8192: 2, 8193: 3}
+	if s.Device().Info().Kind == cuda.CPU {
+		sizes[8192], sizes[8193] = 5, 6
+	}
 	if thorough {
-		sizes[1<<16], sizes[1<<16+1], sizes[3_000_000] = 7, 0, 0
+		sizes[1<<16+1], sizes[3_000_000] = 0, 0
 	}
 	for n, launches := range sizes {
 		key := generated("int64", n, func(int) any { return int64(gputest.Mix(rng.Uint64N(uint64(n)))) })
 		ran := check(t, s, gputest.Layout{}, []gputest.Values{key, numbered(n)}, randomKeys(rng, 1), n)
-		require.Equal(t, launches, count(ran, "SortRuns")+count(ran, "SortMerge"))
+		require.Equal(t, launches, count(ran, "SortMerge"))
 	}
 }
 
@@ -198,7 +237,8 @@ func TestTopNSortsFewRows(t *testing.T) {
 		func(int) any { return rng.Int64() }, func(i int) any { return i }, func(i int) any { return -i }, func(int) any { return 7 },
 	} {
 		ran := check(t, s, gputest.Layout{}, []gputest.Values{generated("int64", n, f), numbered(n)}, []gpu.SortKey{{}}, 10)
-		require.Zero(t, count(ran, "RadixPass")+count(ran, "SortMerge"))
+		require.Zero(t, count(ran, "RadixPass"))
+		require.LessOrEqual(t, count(ran, "SortMerge"), 3)
 	}
 }
 

@@ -10,6 +10,9 @@ import (
 	"warpflight/gpu/types"
 )
 
+// serialTopRows is TopRows where sorting a row costs more than launches do.
+const serialTopRows = 1 << 12
+
 // top returns the first limit rows of the input in order. It sorts only those that survive a few thresholds.
 func (st *sorter) top(in input, limit int) (*column.Column, error) {
 	survivors, err := st.prune(in, limit)
@@ -34,7 +37,11 @@ func (st *sorter) prune(in input, limit int) (*column.Column, error) {
 	samples := Tuning.Samples
 	expected := float64(limit) * float64(samples) / float64(in.count)
 	rank := max(int(expected+Tuning.Margin*(math.Sqrt(expected)+0.5)), 0)
-	if in.count <= Tuning.BlockRows || rank >= samples/2 || len(st.fields) == 0 {
+	whole := Tuning.TopRows
+	if st.serial() {
+		whole = min(whole, serialTopRows)
+	}
+	if in.count <= whole || rank >= samples/2 || len(st.fields) == 0 {
 		return nil, nil
 	}
 	sample, err := rows.Map(st.s, rows.All(st.s, samples), kernels.New("SortSample").With(in.term(), samples), types.Int32)

@@ -175,15 +175,13 @@ struct SortKeys {
     return order;
   }
 
-  // 64 bits that order like the rows, though they may tie. Every row's first field begins with the same skip bytes.
+  // 64 bits that order like the rows, though they may tie.
   template <int N>
-  WF_FN void prefixes(const Row (&rows)[N], u32 skip, u64 (&out)[N]) const {
+  WF_FN void prefixes(const Row (&rows)[N], u64 (&out)[N]) const {
     const SortField& first = fields[0];
     Row at[N];
     bool valid[N];
-    u32 skips[N];
-    WF_UNROLL
-    for (int j = 0; j < N; j++) skips[j] = skip;
+    const u32 skips[N] = {};
     locate(0, rows, at, valid);
     first.read(first.kind == SORT_TEXT ? SORT_BYTES : SORT_NUMBER, at, valid, skips, out);
     WF_UNROLL
@@ -223,7 +221,7 @@ struct SortNotAfter {
     WF_UNROLL
     for (int j = 0; j < ROWS; j++) rows[j] = input[positions[j]];
     rows[ROWS] = load(last);
-    keys.prefixes(rows, 0, prefixes);
+    keys.prefixes(rows, prefixes);
     WF_UNROLL
     for (int j = 0; j < ROWS; j++) {
       flags[j] = prefixes[j] < prefixes[ROWS];

@@ -34,6 +34,7 @@ struct RadixPass {
   u32* ticket;        // Zero.
   u32* status;        // Zeros, BINS for each tile.
   u32* next_status;   // Cleared for the next pass.
+  u64 together;       // All tiles run at once, so most have far to look back.
 
   struct Shared {
     u32 moves[BINS];  // From a place in the sorted tile to one in the output.
@@ -64,9 +65,23 @@ struct RadixPass {
 
   // Where the bin's entries from the tiles before this one end.
   WF_FN u32 look_back(u32 tile, u32 bin) const {
-    constexpr int STEP = WARP == 1 ? 1 : 4;
+    constexpr int STEP = WARP == 1 ? 1 : 4, STRIDE = 4 * STEP;
     u32 sum = 0;
-    for (i32 back = i32(tile) - 1;; back -= STEP) {
+    i32 back = i32(tile) - 1;
+    WF_NO_UNROLL
+    while (together) {
+      u32 seen[STRIDE];
+      WF_UNROLL
+      for (int j = 0; j < STRIDE; j++) seen[j] = load_relaxed(status + greater(back - j, 0) * BINS + bin);
+      bool counts = true;  // None so far is unwritten or an end.
+      WF_UNROLL
+      for (int j = 0; j < STRIDE; j++) {
+        if (counts && i32(seen[j]) <= 0) counts = false, seen[0] = seen[j];
+        if (counts) sum += seen[j] - 1, back--;
+      }
+      if (seen[0] & END) return sum + (seen[0] ^ END);
+    }
+    for (;; back -= STEP) {
       u32 seen[STEP];
       WF_UNROLL
       for (int j = 0; j < STEP; j++) seen[j] = load_relaxed(status + greater(back - j, 0) * BINS + bin);
@@ -182,6 +197,11 @@ struct SortByWord {
   u64 unused;
 };
 
+template <class Keys>
+constexpr bool BREAKS_TIES = true;
+template <>
+constexpr bool BREAKS_TIES<SortByWord> = false;
+
 // Orders entries a and b, whose words are equal.
 template <class V>
 WF_FN int compare_entries(const SortByWord&, const V*, u32, u32) {
@@ -207,17 +227,19 @@ struct RadixFinish {
   WF_FN u32 place(u32 i, const u64* near, bool& disordered) const {
     const u64 word = *near, low = (u64(1) << u32(shift)) - 1;
     const auto tied = [&](i32 d) { return i + d < u32(io.count) && (near[d] ^ word) <= low; };
-    i32 begin = 0, end = 1;
+    i32 begin = 0, end = 1, moved = 0;
+    bool has_equal = false;
     if (tied(-REACH) || tied(REACH)) {
       end = REACH + 1;
     } else {
-      while (tied(begin - 1)) begin--;
-      while (tied(end)) end++;
+      for (; tied(begin - 1); begin--) moved -= near[begin - 1] > word, has_equal |= near[begin - 1] == word;
+      for (; tied(end); end++) moved += near[end] < word, has_equal |= near[end] == word;
     }
     const bool is_long = end - begin > REACH;
+    if (!is_long && !(has_equal && BREAKS_TIES<Keys>)) return i + moved;
     if (is_long && (disordered || !tied(-1))) return i;
     if (is_long) begin = -1, end = 0;
-    i32 moved = 0;
+    moved = 0;
     WF_NO_UNROLL
     for (i32 d = begin; d < end; d++) {
       if (d == 0) continue;
