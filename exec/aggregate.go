@@ -33,13 +33,16 @@ func (c *compiler) compileAggregate(rel *ir.Aggregate, having *ir.Filter) (*step
 		return nil, err
 	}
 	keys := codeKeys(rel, ch.scan)
+	facts, err := keys.facts(ch.scan)
+	if err != nil {
+		return nil, err
+	}
 	label := rel.String()
-	var condition expr.Expr
 	if having != nil {
-		label, condition = label+" | "+having.String(), having.Condition
+		label, facts.Wanted = label+" | "+having.String(), having.Condition
 	}
 	return ch.into(label, func(r *run, out sink) error {
-		groups, err := gpu.NewGrouper(r.s, keys.exprs, rel.Measures)
+		groups, err := gpu.NewGrouperWith(r.s, keys.exprs, rel.Measures, facts)
 		if err != nil {
 			return err
 		}
@@ -50,7 +53,7 @@ func (c *compiler) compileAggregate(rel *ir.Aggregate, having *ir.Filter) (*step
 		if err := ch.flows(r, add); err != nil {
 			return err
 		}
-		return groups.ResultWhere(r.ctx, condition, int(r.options.MaxColumnBytes), func(t *column.Table, n int) error {
+		return groups.Result(r.ctx, int(r.options.MaxColumnBytes), func(t *column.Table, n int) error {
 			return keys.decode(r, chunk{t, n}, out)
 		})
 	}), nil

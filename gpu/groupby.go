@@ -2,7 +2,6 @@ package gpu
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"warpflight/gpu/column"
@@ -28,24 +27,35 @@ func GroupBy(ctx context.Context, s *Stream, t *Table, keys []int, measures ...*
 		if err := g.Add(ctx, pipeline.From(t, t.NumRows())); err != nil {
 			return nil, err
 		}
-		var groups *Table
-		defer func() { groups.Release() }()
-		err = g.Result(ctx, 0, func(piece *Table, _ int) error {
-			if groups != nil {
-				return fmt.Errorf("%w: the groups have more string bytes than a column holds", ErrOverflow)
-			}
-			groups = piece.Retain()
-			return nil
-		})
+		groups, err := inOnePiece(ctx, s, func(out func(*Table, int) error) error { return g.Result(ctx, 0, out) })
 		if err != nil {
 			return nil, err
 		}
+		defer groups.Release()
 		fields := each(keys, func(key int) types.Field { return t.Schema().Fields[key] })
 		for _, m := range measures {
 			fields = append(fields, types.Field{Name: m.Name, Type: m.Type(), Nullable: m.Nullable()})
 		}
 		return groups.WithSchema(types.Schema{Fields: fields})
 	}, t)
+}
+
+// inOnePiece joins the pieces, at least one, that produce passes on.
+func inOnePiece(ctx context.Context, s *Stream, produce func(out func(*Table, int) error) error) (*Table, error) {
+	var held holder
+	defer held.release()
+	var pieces []*Table
+	err := produce(func(piece *Table, _ int) error {
+		pieces, held = append(pieces, piece), append(held, piece.Retain())
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	if len(pieces) == 1 {
+		return pieces[0].Retain(), nil
+	}
+	return Concatenate(ctx, s, pieces...)
 }
 
 // Measure is the aggregate function of that name over some columns of t, for GroupBy.
@@ -79,6 +89,7 @@ type Grouper struct {
 	s        *Stream
 	keys     []expr.Expr
 	measures []*expr.Aggregate
+	having   expr.Expr
 
 	sink *pipeline.Aggregator
 	// For each dictionary key, a column without rows for each set of keys that has come.
@@ -91,15 +102,21 @@ type Grouper struct {
 const maxPackedKeys = 32
 
 // NewGrouper returns a Grouper that has no rows yet. The caller releases it.
-func NewGrouper(s *Stream, keys []expr.Expr, measures []*expr.Aggregate) (g *Grouper, err error) {
+func NewGrouper(s *Stream, keys []expr.Expr, measures []*expr.Aggregate) (*Grouper, error) {
+	return NewGrouperWith(s, keys, measures, pipeline.GroupFacts{})
+}
+
+// NewGrouperWith is NewGrouper for rows of which the facts hold. Its result has only the groups on which
+// facts.Wanted, unless it is nil, is true. That is over the result's columns, but for the keys that are dictionaries.
+func NewGrouperWith(s *Stream, keys []expr.Expr, measures []*expr.Aggregate, facts pipeline.GroupFacts) (g *Grouper, err error) {
 	if slices.Contains(keys, nil) || slices.Contains(measures, nil) {
 		return nil, missing("key or measure")
 	}
-	g = &Grouper{s: s, keys: keys, measures: measures, dictionaries: make([][]*Column, len(keys))}
+	g = &Grouper{s: s, keys: keys, measures: measures, having: facts.Wanted, dictionaries: make([][]*Column, len(keys))}
 	if len(keys) > maxPackedKeys || slices.ContainsFunc(keys, isNested) || slices.Contains(each(measures, pipeline.Streams), false) {
 		g.whole, err = newWholeGrouping(s, keys, measures)
 	} else {
-		g.sink, err = pipeline.NewAggregator(s, keys, measures)
+		g.sink, err = facts.NewAggregator(s, keys, measures)
 	}
 	if err != nil {
 		return nil, err
@@ -109,7 +126,7 @@ func NewGrouper(s *Stream, keys []expr.Expr, measures []*expr.Aggregate) (g *Gro
 
 func isNested(e expr.Expr) bool { return expr.ValueType(e.Type()).IsNested() }
 
-// Add runs the flow, which it borrows for the call, and adds its rows.
+// Add runs the flow, which it borrows for the call, and adds its rows. The error of a row may come only from Result.
 func (g *Grouper) Add(ctx context.Context, f pipeline.Flow) error {
 	if g.whole != nil {
 		return g.whole.add(ctx, f)
@@ -136,18 +153,12 @@ func (g *Grouper) Add(ctx context.Context, f pipeline.Flow) error {
 // Result passes the groups to out, which borrows each piece, as Flow.Chunks does.
 // Nothing may be added afterwards.
 func (g *Grouper) Result(ctx context.Context, maxBytes int, out func(t *Table, n int) error) error {
-	return g.ResultWhere(ctx, nil, maxBytes, out)
-}
-
-// ResultWhere is Result for the groups on which having, unless it is nil, is true.
-// It is over the result's columns, but for the keys that are dictionaries.
-func (g *Grouper) ResultWhere(ctx context.Context, having expr.Expr, maxBytes int, out func(t *Table, n int) error) error {
 	if g.whole != nil {
 		return g.whole.result(ctx, maxBytes, func(t *Table, n int) error {
-			if having == nil {
+			if g.having == nil {
 				return out(t, n)
 			}
-			return pipeline.From(t, n).Filter(having).Chunks(ctx, g.s, maxBytes, out)
+			return pipeline.From(t, n).Filter(g.having).Chunks(ctx, g.s, maxBytes, out)
 		})
 	}
 	groups, err := g.sink.Result(ctx)
@@ -182,7 +193,7 @@ func (g *Grouper) ResultWhere(ctx context.Context, having expr.Expr, maxBytes in
 		return out(piece, n)
 	}
 	for _, f := range groups {
-		if err := f.Filter(having).Chunks(ctx, g.s, maxBytes, encode); err != nil {
+		if err := f.Filter(g.having).Chunks(ctx, g.s, maxBytes, encode); err != nil {
 			return err
 		}
 	}

@@ -88,7 +88,15 @@ func (g groupedRows) aggregate(columns []*Column, keys []expr.Expr, measures []*
 	if err != nil {
 		return nil, err
 	}
-	if t, _, err = groups[0].Materialize(g.ctx, g.s); err != nil {
+	t, err = inOnePiece(g.ctx, g.s, func(out func(*Table, int) error) error {
+		for _, f := range groups {
+			if err := f.Chunks(g.ctx, g.s, 0, out); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
 		return nil, err
 	}
 	*g.held = append(*g.held, t)

@@ -23,9 +23,9 @@ import (
 // groupTunings send a few thousand rows down each path.
 var groupTunings = map[string]pipeline.GroupThresholds{
 	"default":       pipeline.GroupTuning,
-	"shared memory": {Samples: 512, SharedBytes: 48 << 10, Probes: 512, Spread: 3},
-	"hashed":        {Samples: 128, Probes: 512, RunGroups: math.MaxInt},
-	"growing":       {Samples: 32, SharedBytes: 48 << 10, Probes: 1, Spread: 50},
+	"shared memory": {Samples: 512, SharedBytes: 48 << 10, Probes: 512, Spread: 3, CachedBytes: math.MaxInt},
+	"hashed":        {Samples: 128, Probes: 512, RunGroups: math.MaxInt, CachedBytes: math.MaxInt},
+	"growing":       {Samples: 32, SharedBytes: 48 << 10, Probes: 1, Spread: 50, CachedBytes: math.MaxInt},
 }
 
 // eachGroupTuning changes what all tests share, so its test is not parallel.
@@ -81,8 +81,12 @@ func (r rig) bind(input []values, specs []measureSpec) (measures []*expr.Aggrega
 }
 
 // grouped gives a Grouper the input in so many chunks, each of which is freed before the next.
-func (r rig) grouped(input []values, chunks int, keys []expr.Expr, measures []*expr.Aggregate) (got []values, err error) {
-	g, err := gpu.NewGrouper(r.s, keys, measures)
+func (r rig) grouped(input []values, chunks int, keys []expr.Expr, measures []*expr.Aggregate) ([]values, error) {
+	return r.groupedWith(pipeline.GroupFacts{}, input, chunks, keys, measures)
+}
+
+func (r rig) groupedWith(facts pipeline.GroupFacts, input []values, chunks int, keys []expr.Expr, measures []*expr.Aggregate) (got []values, err error) {
+	g, err := gpu.NewGrouperWith(r.s, keys, measures, facts)
 	require.NoError(r, err)
 	defer g.Release()
 	for rows := range slices.Chunk(span(len(input[0].Rows)), len(input[0].Rows)/chunks+1) {
@@ -273,9 +277,7 @@ func TestGroupByClusteredKeys(t *testing.T) {
 
 // Keys that ascend are grouped by runs, which go on across chunks, until a chunk breaks the order.
 func TestGroupByAscendingKeys(t *testing.T) {
-	defer func() { pipeline.GroupTuning = groupTunings["default"] }()
-	pipeline.GroupTuning = groupTunings["shared memory"]
-	r := newRig(t)
+	r := tuned(t, groupTunings["shared memory"])
 	const n = 9000
 	specs := []measureSpec{of("sum", 1), of("sum", 2)}
 	for _, longest := range []int{1, 7, 200, 2 * n} {
@@ -301,11 +303,9 @@ func TestGroupByAscendingKeys(t *testing.T) {
 
 // A filter leaves some runs without a row, among them those at the edges of chunks.
 func TestGroupByFilteredRuns(t *testing.T) {
-	defer func() { pipeline.GroupTuning = groupTunings["default"] }()
-	pipeline.GroupTuning = groupTunings["shared memory"]
-	r := newRig(t).clean()
-	const n, chunkRows = 2000, 101
-	for i, dropped := range []func(row int) bool{func(int) bool { return r.rng.IntN(2) == 0 }, func(row int) bool { return row > 150 && row < 1900 }} {
+	r := tuned(t, groupTunings["shared memory"]).clean()
+	const n, chunkRows = 20_000, 4001
+	for _, dropped := range []func(row int) bool{func(int) bool { return r.rng.IntN(2) == 0 }, func(row int) bool { return row > 5000 && row < 19_000 }} {
 		input := []values{
 			generate(int64Type, n, func(row int) any { return row / 3 }), generate(int64Type, n, func(int) any { return r.rng.IntN(100) }),
 			generate(gputest.Type("bool"), n, func(row int) any { return !dropped(row) }),
@@ -330,13 +330,12 @@ func TestGroupByFilteredRuns(t *testing.T) {
 			return g.Result(r.ctx(), 0, out)
 		}
 		var got []values
-		pieces := 0
+		r.s.StartTrace()
 		err = group(r.s, chunks, func(piece *gpu.Table, _ int) error {
-			got, pieces = withRows(got, gputest.ReadTable(t, r.s, piece)), pieces+1
+			got = withRows(got, gputest.ReadTable(t, r.s, piece))
 			return nil
 		})
-		// Runs are given up once too many are empty.
-		require.Equal(t, []int{len(chunks), 1}[i], pieces)
+		r.requireKernel("TotalRuns")
 		kept := slices.DeleteFunc(span(n), func(row int) bool { return input[2].Rows[row] == false })
 		r.requireGroups([]values{input[0].Take(kept), input[1].Take(kept)}, []int{0}, specs, got, err)
 		cudatest.FailEachAllocation(t, r.s, func(s *gpu.Stream) error {

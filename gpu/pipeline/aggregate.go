@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -19,6 +20,15 @@ type Aggregator struct {
 	keys    keyLayout
 	table   groupTable
 	results []result
+	facts   GroupFacts
+	begun   bool
+
+	// While there is a lister, rows go to the lists instead of the table.
+	lister  lister
+	lists   groupLists
+	mayList bool
+	// verdicts are those of the kernels that nothing has had to wait for.
+	verdicts []verdict
 
 	// feeds[0] takes the flows. Each of the others takes, at the end, the
 	// distinct arguments of some measures.
@@ -45,13 +55,21 @@ func isNested(e expr.Expr) bool { return expr.ValueType(e.Type()).IsNested() }
 // NewAggregator groups by keys, which are not nested. Nulls are one group, as are
 // all NaNs and both zeros. Without keys there is one group, even of no rows.
 func NewAggregator(s *cuda.Stream, keys []expr.Expr, measures []*expr.Aggregate) (*Aggregator, error) {
+	return GroupFacts{}.NewAggregator(s, keys, measures)
+}
+
+// NewAggregator is the function of that name, for rows of which these facts hold.
+func (facts GroupFacts) NewAggregator(s *cuda.Stream, keys []expr.Expr, measures []*expr.Aggregate) (*Aggregator, error) {
+	if facts.Keys != nil && len(facts.Keys) != len(keys) {
+		return nil, fmt.Errorf("aggregate: %w: facts of %d keys, and %d keys", types.ErrSizeMismatch, len(facts.Keys), len(keys))
+	}
 	if slices.Contains(keys, nil) || slices.Contains(measures, nil) {
 		return nil, fmt.Errorf("aggregate: %w: a key or a measure is nil", types.ErrInvalidArgument)
 	}
 	if i := slices.IndexFunc(keys, isNested); i >= 0 {
 		return nil, fmt.Errorf("aggregate: %w: a key of type %s", types.ErrUnsupported, keys[i].Type())
 	}
-	a := &Aggregator{stream: s, keys: newKeyLayout(keys)}
+	a := &Aggregator{stream: s, keys: newKeyLayout(keys, facts.Keys), facts: facts}
 	a.table = groupTable{stream: s, keys: &a.keys, hotWords: a.keys.words}
 	a.feeds = []*feed{newFeed(a, keys)}
 	for _, m := range measures {
@@ -67,6 +85,9 @@ func NewAggregator(s *cuda.Stream, keys []expr.Expr, measures []*expr.Aggregate)
 	if a.table.hotWords == 3 {
 		a.table.hotWords++ // So that a slot lies in one sector of memory.
 	}
+	cells := a.feeds[0].cells
+	a.lists.table = &a.table
+	a.mayList = len(keys) > 0 && len(a.feeds) == 1 && len(cells) <= cellsPerKernel && !slices.ContainsFunc(cells, func(c *cell) bool { return c.record })
 	return a, nil
 }
 
@@ -127,7 +148,7 @@ func (a *Aggregator) distinctFeed(args []expr.Expr) (*feed, error) {
 			return f, nil
 		}
 	}
-	set, err := NewAggregator(a.stream, all, nil)
+	set, err := GroupFacts{Rows: a.facts.Rows}.NewAggregator(a.stream, all, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -145,7 +166,7 @@ func byValue(keys []expr.Expr) []expr.Expr {
 	return columns
 }
 
-// Add runs the flow and adds its rows to the groups.
+// Add runs the flow and adds its rows to the groups. The error of a row may come only from Result.
 func (a *Aggregator) Add(ctx context.Context, f Flow) error {
 	if a.err == nil {
 		a.err = f.compacted(ctx, a.stream, func(f Flow) error { return a.add(ctx, f) })
@@ -168,8 +189,7 @@ func (a *Aggregator) add(ctx context.Context, f Flow) error {
 
 // Result returns the keys, with dictionaries as their values, and then the measures
 // of each group, in no set order. A measure that overflows fails where it is used.
-// They come as at least one flow, and as just one if only one was added. The flows
-// are good until Release, and no more may be added.
+// They come as at least one flow. The flows are good until Release, and no more may be added.
 func (a *Aggregator) Result(ctx context.Context) ([]Flow, error) {
 	for _, fd := range a.feeds[1:] {
 		var flows []Flow
@@ -183,18 +203,39 @@ func (a *Aggregator) Result(ctx context.Context) ([]Flow, error) {
 		}
 		fd.set.Release()
 	}
-	if a.err == nil && a.keys.words == 0 {
-		a.err = a.table.reserve(1)
+	if a.err == nil {
+		a.err = a.finish(ctx)
 	}
 	if a.err != nil {
 		return nil, a.err
 	}
 	a.err = fmt.Errorf("aggregate: %w: its result has been taken", types.ErrInvalidArgument)
 	var flows []Flow
-	for _, part := range a.table.parts() {
-		flows = append(flows, a.groups(part))
+	for _, list := range a.lists.lists {
+		flows = append(flows, a.groups(list))
+	}
+	if len(flows) == 0 || a.table.groups > 0 {
+		flows = append(flows, a.groups(&a.table))
 	}
 	return flows, nil
+}
+
+// finish completes the groups of the flows that have been added.
+func (a *Aggregator) finish(ctx context.Context) error {
+	if a.keys.words == 0 {
+		if err := a.table.reserve(1); err != nil {
+			return err
+		}
+	}
+	if err := errors.Join(a.table.addByteCounts(), a.endLists(ctx, false)); err != nil {
+		return err
+	}
+	for _, v := range a.verdicts {
+		if err := v.wait(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Release frees the groups. A nil Aggregator is ignored.
@@ -203,6 +244,13 @@ func (a *Aggregator) Release() {
 		return
 	}
 	a.table.release()
+	a.lists.release()
+	if a.lister != nil {
+		a.lister.release()
+	}
+	for _, v := range a.verdicts {
+		v.reply.Discard()
+	}
 	for _, f := range a.feeds {
 		f.set.Release()
 	}
@@ -283,7 +331,13 @@ func (f *feed) addStored(ctx context.Context, flow Flow) error {
 	if flow.n == 0 {
 		return nil
 	}
-	f.to.keys.noteNulls(flow.columns)
+	a := f.to
+	if !a.begun {
+		if err := a.begin(flow); err != nil {
+			return err
+		}
+	}
+	a.keys.noteNulls(flow.columns)
 	cells := slices.DeleteFunc(slices.Clone(f.cells), func(c *cell) bool {
 		if c.class != nullCountCell {
 			return false
@@ -293,9 +347,17 @@ func (f *feed) addStored(ctx context.Context, flow Flow) error {
 		return !n.nullable && (n.column != nil ||
 			slices.ContainsFunc(f.cells, func(d *cell) bool { return d != c && slices.Contains(d.operands, c.operands[0]) }))
 	})
-	for first := 0; first == 0 || first < len(cells); first += cellsPerKernel {
-		if err := f.update(ctx, flow, cells[first:min(first+cellsPerKernel, len(cells))], first == 0); err != nil {
+	if a.lister != nil {
+		if added, err := a.addListed(ctx, groupInput{f, flow, cells}); added || err != nil {
 			return err
+		}
+	}
+	for first := 0; first == 0 || first < len(cells); first += cellsPerKernel {
+		if err := (groupInput{f, flow, cells[first:min(first+cellsPerKernel, len(cells))]}).update(ctx, first == 0); err != nil {
+			return err
+		}
+		if a.lister != nil { // The sample has chosen it, and no row has been added.
+			return f.addStored(ctx, flow)
 		}
 	}
 	return nil

@@ -3,17 +3,20 @@ package pipeline
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"warpflight/gpu/expr"
 	"warpflight/gpu/types"
 )
 
 // keyLayout packs the keys of a group into the words of a GroupKey (group_table.cuh).
-// It depends on their types alone, so it holds for every chunk.
+// It depends on their types and facts alone, so it holds for every chunk.
 type keyLayout struct {
 	fields         []keyField
 	strings, words int
 	lone           bool // There is one key, and it fits a word.
+	// codes, unless it is 0, is how many numbers have the keys as their digits. The one word is such a code.
+	codes uint64
 }
 
 type keyField struct {
@@ -21,10 +24,31 @@ type keyField struct {
 	// at is the number of a string, or else the first bit. A key of only nulls has no place.
 	at, bits int
 	nullable bool // In some chunk so far.
+	// In a code, the key's digit is its value less low, has radix values, and weighs stride.
+	low, radix, stride uint64
 }
 
-func newKeyLayout(keys []expr.Expr) keyLayout {
+// codedKeyLayout returns the layout with codes, if the keys' bounds are known and leave few enough.
+func codedKeyLayout(keys []expr.Expr, facts []KeyFacts) (l keyLayout, ok bool) {
+	const mostCodes = 1 << 62
+	l = keyLayout{fields: make([]keyField, len(keys)), words: 1, codes: 1}
+	for i, known := range slices.Backward(facts) {
+		b := known.Bounds
+		span := uint64(b.High - b.Low)
+		if !b.Known || span >= mostCodes || span+2 > mostCodes/l.codes {
+			return l, false
+		}
+		l.fields[i] = keyField{typ: expr.ValueType(keys[i].Type()), low: uint64(b.Low) - 1, radix: span + 2, stride: l.codes}
+		l.codes *= span + 2
+	}
+	return l, len(facts) > 0
+}
+
+func newKeyLayout(keys []expr.Expr, facts []KeyFacts) keyLayout {
 	const wordBits = 63
+	if l, ok := codedKeyLayout(keys, facts); ok {
+		return l
+	}
 	var l keyLayout
 	bits := 0
 	for _, key := range keys {
@@ -69,6 +93,10 @@ func (l *keyLayout) noteNulls(keys []*node) {
 func (l *keyLayout) pack(p *program, keys []*node) {
 	fmt.Fprintf(&p.reads, "    %s keys[ROWS];\n", l.class())
 	fmt.Fprintf(&p.body, "      keys[j] = %s::blank();\n", l.class())
+	if l.codes > 0 {
+		l.packCode(p, keys)
+		return
+	}
 	for i, f := range l.fields {
 		switch value := p.result(keys[i]); {
 		case l.lone:
@@ -82,6 +110,30 @@ func (l *keyLayout) pack(p *program, keys []*node) {
 	}
 }
 
+func (l *keyLayout) packCode(p *program, keys []*node) {
+	var code string
+	for i, f := range l.fields {
+		digit := fmt.Sprintf("%s::digit(%s, %s)", l.class(), p.result(keys[i]), p.literals.word(f.low))
+		if i > 0 {
+			digit = fmt.Sprintf("(%s) * %s + %s", code, p.literals.word(f.radix), digit)
+		}
+		code = digit
+	}
+	fmt.Fprintf(&p.body, "      keys[j].put_code(%s);\n", code)
+}
+
+// digit prints key i of a code.
+func (l *keyLayout) digit(p *program, i int, code string) string {
+	f := l.fields[i]
+	if i < len(l.fields)-1 {
+		code += " / " + p.literals.word(f.stride)
+	}
+	if i > 0 {
+		code += " % " + p.literals.word(f.radix)
+	}
+	return fmt.Sprintf("%s::of_digit<%s>(%s, %s)", l.class(), expr.DeviceType(f.typ), code, p.literals.word(f.low))
+}
+
 // shortKeyBytes is the room for a string that a key holds whole.
 const shortKeyBytes = 16
 
@@ -92,9 +144,13 @@ func (l *keyLayout) unpack(i int) result {
 	if f.typ.ID == types.String {
 		r.scratch = shortKeyBytes
 	}
-	r.print = func(g group) string {
+	r.print = func(g *group) string {
 		key, t := fmt.Sprintf("%s.key<%s>(%s)", g.table, l.class(), g.slot), expr.DeviceType(f.typ)
 		switch {
+		case g.dense:
+			return l.digit(g.program, i, g.slot)
+		case l.codes > 0:
+			return l.digit(g.program, i, key+".code()")
 		case l.lone:
 			return fmt.Sprintf("%s.lone<%s>()", key, t)
 		case f.typ.ID == types.String:

@@ -17,17 +17,21 @@ type cell struct {
 	operands    []int // Of its feed.
 	record      bool  // It is a RecordCell.
 	first, rest int   // As GroupTable::spot takes them.
+	hadLarge    bool  // Some flow has used its class rather than a smaller form.
 }
 
-// nullCountCell counts the rows without a value. Counting those costs nothing in
-// a chunk that has none, and lets all measures share one count of rows.
-const nullCountCell = "NullCountCell"
+const (
+	countCell, sumCell = "CountCell", "SumCell"
+	// nullCountCell counts the rows without a value. Counting those costs nothing in
+	// a chunk that has none, and lets all measures share one count of rows.
+	nullCountCell = "NullCountCell"
+)
 
 // in returns the class and the words that a kernel keeps for the cell, given its feed's operands in a flow of n rows.
 func (c *cell) in(operands []*node, n int) (class string, words int) {
 	// Flows of up to a stored chunk's rows share a kernel.
 	limit := math.MaxInt64 / int64(max(n, 1<<26))
-	if strings.HasPrefix(c.class, "SumCell") {
+	if strings.HasPrefix(c.class, sumCell) {
 		if b := operands[c.operands[0]].bounds; b.Known && -limit <= b.Low && b.High <= limit {
 			return "Small" + c.class, 1
 		}
@@ -57,16 +61,16 @@ func (f *feed) cell(class string, words int, operands ...expr.Expr) *cell {
 }
 
 // code is a C++ expression about a finished group.
-type code func(g group) string
+type code func(g *group) string
 
 // count returns the number of rows where x, unless it is nil, has a value.
 func (f *feed) count(x expr.Expr) code {
-	all := f.cell("CountCell", 1)
+	all := f.cell(countCell, 1)
 	if x == nil {
-		return func(g group) string { return g.at(all) + "[0]" }
+		return func(g *group) string { return g.at(all) + "[0]" }
 	}
 	nulls := f.cell(nullCountCell, 1, x)
-	return func(g group) string { return fmt.Sprintf("(%s[0] - %s[0])", g.at(all), g.at(nulls)) }
+	return func(g *group) string { return fmt.Sprintf("(%s[0] - %s[0])", g.at(all), g.at(nulls)) }
 }
 
 // plan makes the cells of a measure over args, which are null where a row does not count.
@@ -79,7 +83,7 @@ func (f *feed) plan(m *expr.Aggregate, args []expr.Expr) result {
 	switch m.Name {
 	case expr.Count, expr.ApproxCountDistinct:
 		count := f.count(x)
-		r.print = func(g group) string { return fmt.Sprintf("fn::valid(i64(%s))", count(g)) }
+		r.print = func(g *group) string { return fmt.Sprintf("fn::valid(i64(%s))", count(g)) }
 	case expr.Sum, expr.Sum0, expr.Avg:
 		r = f.ofValues(m, x, f.total(m, x))
 	case expr.Product:
@@ -99,21 +103,22 @@ func (f *feed) ofValues(m *expr.Aggregate, x expr.Expr, value code) result {
 		return checkedResult(m, value, nil)
 	}
 	count := f.count(x)
-	return checkedResult(m, value, func(g group) string { return count(g) + " != 0" })
+	return checkedResult(m, value, func(g *group) string { return count(g) + " != 0" })
 }
 
 // checkedResult is the result of the fn::Checked value, which is null unless valid, if that is given.
 func checkedResult(m *expr.Aggregate, value, valid code) result {
-	return result{typ: m.Type(), nullable: valid != nil, print: func(g group) string {
+	return result{typ: m.Type(), nullable: valid != nil, print: func(g *group) string {
 		isValid, raised := "true", expr.Fault(0)
 		if valid != nil {
 			isValid = valid(g)
 		}
-		if m.Function().Fallible && m.Overflow() == "ERROR" {
+		checked := value(g)
+		if m.Function().Fallible && m.Overflow() == "ERROR" && !g.fits {
 			raised, g.raises = expr.FaultOverflow, true
 		}
 		g.sites = append(g.sites, measureSite{m})
-		return fmt.Sprintf("fn::checked<%d, 0>(%d, %s, fn::Value<bool>{true, %s, 0})", raised, len(g.sites), value(g), isValid)
+		return fmt.Sprintf("fn::checked<%d, 0>(%d, %s, fn::Value<bool>{true, %s, 0})", raised, len(g.sites), checked, isValid)
 	}}
 }
 
@@ -135,13 +140,13 @@ func isWide(t types.DataType) bool {
 
 func (f *feed) total(m *expr.Aggregate, x expr.Expr) code {
 	from, to := expr.ValueType(x.Type()), m.Type()
-	count := func(group) string { return "1" }
+	count := func(*group) string { return "1" }
 	if m.Name == expr.Avg {
 		count = f.count(x)
 	}
 	if from.IsFloatingPoint() {
 		sum := f.cell("FloatSumCell", 1, x)
-		return func(g group) string {
+		return func(g *group) string {
 			return sure(to, fmt.Sprintf("bit_cast<f64>(%s[0]) / f64(%s)", g.at(sum), count(g)))
 		}
 	}
@@ -149,18 +154,22 @@ func (f *feed) total(m *expr.Aggregate, x expr.Expr) code {
 	if isWide(from) {
 		words++
 	}
-	sum := f.cell(fmt.Sprintf("SumCell<%d>", words), words, x)
-	return func(g group) string {
-		total := fmt.Sprintf("ExactTotal::of<%d>(%s)", words, g.at(sum))
+	sum := f.cell(fmt.Sprintf("%s<%d>", sumCell, words), words, x)
+	return func(g *group) string {
+		total, short := fmt.Sprintf("ExactTotal::of<%d>(%s)", words, g.at(sum)), words == 2 || g.isSmall(sum)
+		// A decimal holds the total of any number of 64-bit values, and their mean with some more places.
+		g.fits = short && to.IsFixedPoint() && to.Scale-from.Scale <= types.Decimal64.MaxPrecision()
 		switch {
 		case m.Name == expr.Avg && to.IsFixedPoint():
 			return fmt.Sprintf("%s.decimal_mean<%d>(%s)", total, to.Scale-from.Scale, count(g))
 		case m.Name == expr.Avg:
 			return fmt.Sprintf("%s.integer_mean<%s>(%s)", total, expr.DeviceType(to), count(g))
-		case to.IsFixedPoint():
-			return total + ".decimal()"
+		case !to.IsFixedPoint():
+			return fmt.Sprintf("fn::narrow<%s, %t>(short_total(%s))", expr.DeviceType(to), m.Overflow() == "SILENT", g.at(sum))
+		case short:
+			return fmt.Sprintf("fn::Checked<i128>{short_total(%s), 0}", g.at(sum))
 		default:
-			return fmt.Sprintf("%s.integer<%s, %t>()", total, expr.DeviceType(to), m.Overflow() == "SILENT")
+			return total + ".decimal()"
 		}
 	}
 }
@@ -168,10 +177,10 @@ func (f *feed) total(m *expr.Aggregate, x expr.Expr) code {
 func (f *feed) product(m *expr.Aggregate, x expr.Expr) code {
 	if m.Type().IsFloatingPoint() {
 		c := f.cell("FloatProductCell", 1, x)
-		return func(g group) string { return sure(m.Type(), fmt.Sprintf("FloatProductCell::value(%s[0])", g.at(c))) }
+		return func(g *group) string { return sure(m.Type(), fmt.Sprintf("FloatProductCell::value(%s[0])", g.at(c))) }
 	}
 	c := f.cell("ProductCell", 2, x)
-	return func(g group) string {
+	return func(g *group) string {
 		return fmt.Sprintf("exact_product<%s, %t>(%s)", expr.DeviceType(m.Type()), m.Overflow() == "SILENT", g.at(c))
 	}
 }
@@ -185,10 +194,10 @@ func (f *feed) extreme(m *expr.Aggregate, x expr.Expr) result {
 	order := map[string]int{expr.Min: -1, expr.BoolAnd: -1, expr.Max: 1, expr.BoolOr: 1}[m.Name]
 	switch {
 	case t.ID == types.Empty:
-		return result{typ: t, nullable: true, print: func(group) string { return "fn::null<fn::Opaque>()" }}
+		return result{typ: t, nullable: true, print: func(*group) string { return "fn::null<fn::Opaque>()" }}
 	case t.ID != types.String && !isWide(t):
 		c := f.extremeCell(order >= 0, x)
-		return f.ofValues(m, x, func(g group) string {
+		return f.ofValues(m, x, func(g *group) string {
 			return sure(t, fmt.Sprintf("%s::value<%s>(%s)", c.class, expr.DeviceType(t), g.at(c)))
 		})
 	}
@@ -198,7 +207,7 @@ func (f *feed) extreme(m *expr.Aggregate, x expr.Expr) result {
 	}
 	c := f.cell(fmt.Sprintf("RecordCell<%s, %d>", kind, order), 1, x)
 	c.record = true
-	return result{typ: t, nullable: true, print: func(g group) string {
+	return result{typ: t, nullable: true, print: func(g *group) string {
 		return fmt.Sprintf("%s::value(%s, %s{})", c.class, g.at(c), expr.DeviceType(t))
 	}}
 }
@@ -208,13 +217,13 @@ func (f *feed) statistic(m *expr.Aggregate, x, y expr.Expr) result {
 	count, t := f.count(x), expr.DeviceType(m.Type())
 	variate := func(e expr.Expr) code {
 		sum, least, greatest := f.cell("TwinSumCell", 2, e), f.extremeCell(false, e), f.extremeCell(true, e)
-		return func(g group) string {
+		return func(g *group) string {
 			return fmt.Sprintf("Variate{%s, %s, %s}", g.at(sum), g.at(least), g.at(greatest))
 		}
 	}
 	comoment := func(a, b expr.Expr) code {
 		first, second, products := variate(a), variate(b), f.cell("TwinSumCell", 2, a, b)
-		return func(g group) string {
+		return func(g *group) string {
 			return fmt.Sprintf("comoment(%s, %s, %s, %s)", count(g), first(g), second(g), g.at(products))
 		}
 	}
@@ -222,8 +231,8 @@ func (f *feed) statistic(m *expr.Aggregate, x, y expr.Expr) result {
 	if m.Name == expr.Corr {
 		xx, yy := comoment(x, x), comoment(y, y)
 		return checkedResult(m,
-			func(g group) string { return fmt.Sprintf("correlation<%s>(%s, %s, %s)", t, xy(g), xx(g), yy(g)) },
-			func(g group) string {
+			func(g *group) string { return fmt.Sprintf("correlation<%s>(%s, %s, %s)", t, xy(g), xx(g), yy(g)) },
+			func(g *group) string {
 				return fmt.Sprintf("%s > 1 && !(%s.value <= 0) && !(%s.value <= 0)", count(g), xx(g), yy(g))
 			})
 	}
@@ -235,6 +244,6 @@ func (f *feed) statistic(m *expr.Aggregate, x, y expr.Expr) result {
 		function = fmt.Sprintf("covariance<%s>", t)
 	}
 	return checkedResult(m,
-		func(g group) string { return fmt.Sprintf("%s(%s, %s - %d)", function, xy(g), count(g), lost) },
-		func(g group) string { return fmt.Sprintf("%s > %d", count(g), lost) })
+		func(g *group) string { return fmt.Sprintf("%s(%s, %s - %d)", function, xy(g), count(g), lost) },
+		func(g *group) string { return fmt.Sprintf("%s > %d", count(g), lost) })
 }

@@ -17,15 +17,38 @@ type result struct {
 	print    code // An fn::Value.
 }
 
-// group is a slot of a finished table, in a program that reads it.
+// group is a finished group, in a program that reads it: a slot of a table, or else states[j].
 type group struct {
 	*program
 	table, slot string
+	dense       bool
+	state       *state
+	fits        bool // The measure that has been printed cannot overflow.
 }
 
-// at is the TableSpot of a cell.
-func (g group) at(c *cell) string {
-	return fmt.Sprintf("%s.spot(%s, %d, %d)", g.table, g.slot, c.first, c.rest)
+// at is the CellTotal of a cell.
+func (g *group) at(c *cell) string {
+	if g.state == nil {
+		return fmt.Sprintf("%s.total<%d>(%s, %d, %d)", g.table, c.words, g.slot, c.first, c.rest)
+	}
+	placed := g.placed(c)
+	return fmt.Sprintf("states[j].template total<%d, %d>()", placed.at, placed.words)
+}
+
+// placed finds a cell in the state. One that is not there has no words.
+func (g *group) placed(c *cell) placedCell {
+	if i := slices.IndexFunc(g.state.placed, func(p placedCell) bool { return p.cell == c }); i >= 0 {
+		return g.state.placed[i]
+	}
+	return placedCell{}
+}
+
+// isSmall reports whether the cell has had only values that suit its smaller form.
+func (g *group) isSmall(c *cell) bool {
+	if g.state == nil {
+		return !c.hadLarge
+	}
+	return g.placed(c).class != c.class
 }
 
 // groupSource reads the slots of a table as a side.
@@ -36,11 +59,11 @@ type groupSource struct {
 	member *node
 }
 
-func (src groupSource) open(p *program) group {
+func (src groupSource) open(p *program) *group {
 	if p.cells[src.member] == "" {
 		p.cells[src.member] = p.member("groups", src.table.term())
 	}
-	return group{p, p.cells[src.member], p.rowsOf(src.side) + "[j]"}
+	return &group{program: p, table: p.cells[src.member], slot: p.rowsOf(src.side) + "[j]", dense: src.table.dense}
 }
 
 // print is the stage that drops the empty slots.
@@ -50,43 +73,52 @@ func (src groupSource) print(p *program) {
 	p.endDropping()
 }
 
-// sift is the stage when it is the only one. It needs no wait, as the groups have been counted.
+// sift is the stage when it is the only one. It needs no wait if the groups have been counted.
 func (src groupSource) sift(k *sifted) (err error) {
 	const slotsPerLane = 8
 	if k.count = src.table.groups; k.count == k.flow.n {
 		return nil
 	}
-	if k.selection, err = rows.Where(k.stream, kernels.New("OccupiedSlot").With(src.table.term()), slotsPerLane, k.flow.n); err == nil {
-		k.source, k.held = k.selection.Source(), append(k.held, k.selection)
+	if k.selection, err = rows.Where(k.stream, kernels.New("OccupiedSlot").With(src.table.term()), slotsPerLane, k.flow.n); err != nil {
+		return err
+	}
+	if k.source, k.held = k.selection.Source(), append(k.held, k.selection); src.table.dense {
+		k.count, err = k.selection.Count()
 	}
 	return err
 }
 
-// groups returns the flow of the groups in a part of the table.
-func (a *Aggregator) groups(part *runTable) Flow {
-	src := groupSource{table: &part.groupTable, side: new(side), member: new(node)}
-	f := Flow{n: 1, paths: map[*side]path{src.side: nil}, graph: newGraph()}
-	results := make([]result, len(a.keys.fields))
+// groups returns the flow of the groups in a list or in the table.
+func (a *Aggregator) groups(t *groupTable) Flow {
+	f, slots := newFlow(t.groups)
+	src := groupSource{table: t, side: slots, member: new(node)}
+	if len(a.keys.fields) == 0 {
+		f.n = 1
+	} else if t == &a.table && (t.groups > 0 || t.dense) {
+		f.n = t.slots()
+		f = f.then(src)
+	}
+	return a.withResults(f, slots, src.open)
+}
+
+// withResults gives a flow without columns the keys and the measures of the group that open finds for a row of a side.
+func (a *Aggregator) withResults(f Flow, of *side, open func(*program) *group) Flow {
+	results := make([]result, len(a.keys.fields), len(a.keys.fields)+len(a.results))
 	for i := range results {
 		results[i] = a.keys.unpack(i)
 	}
-	if len(results) > 0 {
-		if f.n = 0; part.groups > 0 {
-			f.n = part.used
-			f = f.then(src)
-		}
-	}
-	for _, r := range slices.Concat(results, a.results) {
-		n := f.graph.leaf(src.side, r.typ, r.nullable)
+	columns := make([]*node, 0, cap(results))
+	for _, r := range append(results, a.results...) {
+		n := f.graph.leaf(of, r.typ, r.nullable)
 		n.scratch = r.scratch
 		n.read = func(p *program) string {
 			p.headers["group_results.cuh"] = true
 			p.steps += resultSteps
-			return p.line(r.print(src.open(p)))
+			return p.line(r.print(open(p)))
 		}
-		f = f.with(n)
+		columns = append(columns, n)
 	}
-	return f
+	return f.with(columns...)
 }
 
 // resultSteps is about how many ordinary steps a result takes to compile.

@@ -1,146 +1,107 @@
 package pipeline
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
-	"warpflight/cuda"
+	"warpflight/gpu/expr"
 	"warpflight/gpu/internal/kernels"
-	"warpflight/gpu/internal/rows"
 )
 
 const (
-	// glanceRows is how many rows must be in order before all are looked at.
-	glanceRows = 1 << 12
-	// runsPerGroup is how many slots a group may cost, where stages leave runs without a row.
-	runsPerGroup = 4
+	// stretchesPerMultiprocessor evens out the work of the warps, each stretch of which spills two parts.
+	stretchesPerMultiprocessor = 64
+	// wantedPerSpill is the rows for each group that is expected to pass a condition, and is spilled to spare it a list.
+	wantedPerSpill = 1 << 10
 )
 
-// runTable holds the groups of one flow whose lone key ascends. Slot i is for the
-// flow's ith run of equal keys, so nothing is searched and memory is written in order.
-type runTable struct {
-	groupTable
-	used    int // The slots after these are empty.
-	lastKey uint64
+// runLister totals flows whose one word of key ascends, run by run (group_runs.cuh).
+type runLister struct {
+	*Aggregator
+	// groupsPerRow is how many it expects to list.
+	groupsPerRow float64
 }
 
-// keyRuns describes the runs of a flow's key.
-type keyRuns struct {
-	heads             *rows.Selection
-	count             int
-	firstKey, lastKey uint64
-}
-
-// keySink makes the program the Keys of a RunHeads.
-var keySink = sink{
-	name: "RunKeys", live: "true", close: "  }\n",
-	open: "  WF_FN void read(const Row (&rows)[ROWS], u64 (&words)[ROWS]) const {\n",
-}
-
-// findRuns returns the runs of the flow's first column before any stage, or nil unless
-// it can be read there and ascends. The caller releases their heads.
-func findRuns(s *cuda.Stream, flow Flow) (*keyRuns, error) {
-	key := flow.columns[0]
-	foundByStage := func(leaf *node) bool {
-		_, known := flow.paths[leaf.side]
-		return !known
+// newRunLister expects so many groups for each row, but few if it may drop some.
+func (a *Aggregator) newRunLister(groupsPerRow float64) lister {
+	if a.dropsRuns() {
+		groupsPerRow = 0
 	}
-	if key.builds || slices.ContainsFunc(leaves(key), foundByStage) {
-		return nil, nil
+	return &runLister{a, groupsPerRow}
+}
+
+func (r *runLister) finish() error { return nil }
+
+func (r *runLister) release() {}
+
+// runLaneRows is as many rows as leave a lane's keys and states in registers.
+func runLaneRows(s state) int {
+	const mostWords = 24
+	n := 8
+	for n > 1 && n*(1+s.words) > mostWords {
+		n /= 2
 	}
-	flow.stages = nil
-	p := flow.program(s)
+	return n
+}
+
+func (r *runLister) add(_ context.Context, in groupInput) (added bool, err error) {
+	s, n, g := in.state(), in.flow.n, &r.lists
+	p, wanted, err := r.printWanted(s)
 	defer p.release()
-	p.headers["group_table.cuh"] = true
-	fmt.Fprintf(&p.body, "      words[j] = GroupKey<0, 1>::ordinary_word(%s);\n", p.value(key))
-	keys, err := p.term(keySink)
-	if err != nil || p.raises {
-		return nil, err
-	}
-	keys = keys.With(0)
-	runs, err := selectRuns(s, keys, min(flow.n, glanceRows))
-	if runs == nil || flow.n <= glanceRows {
-		return runs, err
-	}
-	runs.heads.Release()
-	return selectRuns(s, keys, flow.n)
-}
-
-func selectRuns(s *cuda.Stream, keys kernels.Term, n int) (*keyRuns, error) {
-	reply, err := s.Reply(2)
 	if err != nil {
-		return nil, err
-	}
-	heads, err := rows.Select(s, kernels.New("RunHeads", keys).With(n-1, s.Counters(), reply.Ptr()), n)
-	if err != nil {
-		return nil, err
-	}
-	var ends []uint64
-	count, disordered, err := heads.CountAndFlag()
-	if err == nil {
-		ends, err = reply.Wait()
-	}
-	if err != nil || disordered {
-		heads.Release()
-		return nil, err
-	}
-	return &keyRuns{heads: heads, count: count, firstKey: ends[0], lastKey: ends[1]}, nil
-}
-
-// addRuns adds the flow as a runTable, and reports whether it could: its keys must
-// ascend from those of the last one, in at most so many runs.
-func (u *updater) addRuns(most int) (bool, error) {
-	t := u.table
-	runs, err := findRuns(u.stream, u.flow)
-	if runs == nil {
 		return false, err
 	}
-	defer runs.heads.Release()
-	if runs.count > min(most, maxSlots) || len(t.runs) > 0 && runs.firstKey < t.runs[len(t.runs)-1].lastKey {
-		return false, nil
+	const batchRows = 256 // At most.
+	stretch := kernels.Ceil(n, r.stream.Device().Info().Multiprocessors*stretchesPerMultiprocessor*batchRows) * batchRows
+	stretches := kernels.Ceil(n, stretch)
+	listed, spilled := min(int(1.1*r.groupsPerRow*float64(n)), n), 2*stretches+n/wantedPerSpill
+	if listed < n/wantedPerSpill/2 {
+		listed = 0
 	}
-	if len(t.runs) == 0 {
-		t.forget() // It has only the keys of the sample.
-	}
-	next := &runTable{used: runs.count, lastKey: runs.lastKey}
-	next.groupTable = groupTable{stream: t.stream, keys: t.keys, hotWords: t.hotWords, coldWords: t.coldWords}
-	if err := next.reshape(tableShape{capacity: runs.count}); err != nil {
+	var d draft
+	defer func() { d.release() }()
+	err = in.withRows(s, runLaneRows(s), func(rows kernels.Term) (err error) {
+		d, err = g.collect(listed, spilled, func(lists kernels.Term) error {
+			job := kernels.New("TotalRuns", rows, wanted, runLaneRows(s)).With(lists, n, stretch)
+			return kernels.Launch(r.stream, job, kernels.PerThread(32*stretches))
+		})
+		return err
+	})
+	if err != nil || d.flagged || d.firstKey < g.highest {
 		return false, err
 	}
-	t.runs = append(t.runs, next)
-	if t.highest == runs.firstKey {
-		if err := t.runs[len(t.runs)-2].handOver(next); err != nil {
-			return false, err
-		}
-	}
-	u.table = &next.groupTable
-	done, err := u.run(groupLaunch{heads: runs.heads})
-	u.table = t
-	t.note(done)
-	return true, err
+	g.highest, g.notLowest = d.lastKey, max(g.notLowest, ^d.firstKey)
+	r.groupsPerRow = float64(d.listed) / float64(n)
+	return true, g.keep(&d)
 }
 
-// handOver moves the last group to the first slot of the next table, where its run goes on.
-func (r *runTable) handOver(next *runTable) error {
-	r.used--
-	r.groups--
-	next.groups++
-	return kernels.Launch(r.stream, kernels.New("MoveGroup").With(r.term(), next.term(), r.used), kernels.PerThread(1))
+// dropsRuns reports whether a run that lies within a flow is certain to be a whole group, which is dropped unless it is wanted.
+func (a *Aggregator) dropsRuns() bool {
+	isKey := func(column int) bool { return column < len(a.keys.fields) }
+	return a.facts.Wanted != nil && a.facts.ascend() && !slices.ContainsFunc(expr.Columns(a.facts.Wanted), isKey)
 }
 
-// continueRuns is addRuns for a table that has some. If it cannot, the groups move to an ordinary table.
-func (u *updater) continueRuns() (bool, error) {
-	t, slots := u.table, 0
-	for _, r := range t.runs {
-		slots += r.capacity
+// printWanted returns the Wanted of a TotalRuns, and its program, which the caller releases.
+// A group on which the condition fails is kept, so that it fails again where it counts.
+func (r *runLister) printWanted(s state) (*program, kernels.Term, error) {
+	f, source := newFlow(1)
+	p, every := f.program(r.stream), kernels.New("EveryGroup").With(0)
+	if !r.dropsRuns() {
+		return p, every, nil
 	}
-	if slots <= 2*runsPerGroup*t.groups {
-		if added, err := u.addRuns(u.n); added || err != nil {
-			return added, err
-		}
+	f = r.withResults(f, source, func(p *program) *group { return &group{program: p, state: &s} })
+	conjuncts, err := f.conjuncts(r.facts.Wanted)
+	if err != nil || builds(conjuncts) {
+		return p, every, err
 	}
-	if t.groups >= maxSlots {
-		return false, t.overflow()
+	for _, conjunct := range conjuncts {
+		fmt.Fprintf(&p.body, "      flags[j] &= !fn::is<false>(fn::passes(%s));\n", p.value(conjunct))
 	}
-	return false, t.reshape(t.shapeFor(t.groups))
+	p.mostRows = 1
+	wanted, err := p.term(sink{
+		name: "WantedGroup", live: "true", close: "  }\n",
+		open: "  template <class State>\n  WF_FN void test(const State* states, bool* flags) const {\n",
+	})
+	return p, wanted.With(0), err
 }

@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"fmt"
-	"math"
 
 	"warpflight/cuda"
 	"warpflight/gpu/column"
@@ -23,18 +22,31 @@ type GroupThresholds struct {
 	Probes int
 	// Spread is how many values a key's range may have for each group, if each is to have a slot of its own.
 	Spread int
-	// RunGroups is the fewest groups in the first flow for which a lone key is checked for order.
+	// RunGroups is the fewest groups for which keys that ascend are totalled run by run.
 	RunGroups int
+	// DenseSlots is the most slots of a table that has one for every possible key.
+	DenseSlots int
+	// CachedBytes is the most bytes of groups that stay in the L2 cache.
+	CachedBytes int
+	// PartitionShare is the part of a sample that must have keys of its own if larger groups are to be partitioned.
+	PartitionShare float64
+	// LeafFill scales the size of their leaves.
+	LeafFill float64
 }
 
 // GroupTuning holds the thresholds in force. Only tests change it, while nothing runs.
-var GroupTuning = GroupThresholds{SmallRows: 1 << 15, Samples: 1 << 16, SharedBytes: 100 << 10, Probes: 512, Spread: 3, RunGroups: 1 << 20}
+var GroupTuning = GroupThresholds{
+	SmallRows: 1 << 15, Samples: 1 << 16, SharedBytes: 100 << 10, Probes: 512, Spread: 3, RunGroups: 1 << 20,
+	DenseSlots: 1 << 26, CachedBytes: 32 << 20, PartitionShare: 0.9, LeafFill: 1,
+}
 
 const (
 	asideSlots = 2
 	maxSlots   = column.MaxLen - asideSlots
 	spareSlots = 32 // For the rare keys that a sample misses.
 	wordBytes  = 8
+	// firstOrdinaryKey is the lowest word of a key of one word that is not a lone null.
+	firstOrdinaryKey = 2
 	// A table of fewer groups is sparser, since lanes that search it in shared memory wait for the slowest.
 	fewGroups = 1 << 10
 	// A block copies so many slots in one step, and a handful of keys seldom collide in them.
@@ -50,9 +62,14 @@ type groupTable struct {
 	tableShape
 	memory *cuda.Buffer
 	copies []*cuda.Buffer // What words of the table point to.
-	runs   []*runTable    // In place of memory, while the keys have come in order.
+
+	// dense says that each code of the keys has its slot. Its groups are not counted.
+	dense      bool
+	byteCounts *cuda.Buffer
 
 	groups int
+	// trend is the rows of the last flow that found groups here, and how many it made.
+	trend struct{ rows, made int }
 	// The bounds of the keys of one word that have been seen, if any has.
 	highest, notLowest uint64
 }
@@ -65,9 +82,16 @@ type tableShape struct {
 
 func (t *groupTable) slots() int { return t.capacity + asideSlots }
 
+func (t *groupTable) bytes() int64 {
+	return int64(t.slots()) * int64(t.hotWords+t.coldWords) * wordBytes
+}
+
+func (t *groupTable) cold() cuda.Ptr {
+	return t.memory.Ptr() + cuda.Ptr(t.slots()*t.hotWords*wordBytes)
+}
+
 func (t *groupTable) term() kernels.Term {
-	cold := t.memory.Ptr() + cuda.Ptr(t.slots()*t.hotWords*wordBytes)
-	return kernels.New("GroupTable").With(t.memory, cold, t.hotWords, t.coldWords, t.capacity, t.base, t.span)
+	return kernels.New("GroupTable").With(t.memory, t.cold(), t.hotWords, t.coldWords, t.capacity, t.base, t.span)
 }
 
 func (t *groupTable) release() {
@@ -75,33 +99,17 @@ func (t *groupTable) release() {
 	for _, b := range t.copies {
 		b.Release()
 	}
-	t.copies = nil
+	t.byteCounts.Release()
+	t.copies, t.byteCounts = nil, nil
 }
 
 // forget drops the groups.
 func (t *groupTable) forget() {
-	t.freeSlots()
-	t.tableShape, t.groups, t.highest, t.notLowest = tableShape{}, 0, 0, 0
+	t.memory.Release()
+	t.memory, t.tableShape, t.groups, t.highest, t.notLowest = nil, tableShape{}, 0, 0, 0
 }
 
-func (t *groupTable) freeSlots() {
-	for _, part := range t.parts() {
-		part.memory.Release()
-	}
-	t.memory, t.runs = nil, nil
-}
-
-// parts returns the tables that have the slots.
-func (t *groupTable) parts() []*runTable {
-	if len(t.runs) > 0 {
-		return t.runs
-	}
-	return []*runTable{{groupTable: *t, used: t.slots()}}
-}
-
-func (t *groupTable) overflow() error {
-	return fmt.Errorf("aggregate: %w: more than %d groups", types.ErrOverflow, t.groups)
-}
+var errTooManyGroups = fmt.Errorf("aggregate: %w: more than %d groups", types.ErrOverflow, maxSlots)
 
 // note takes in what a launch has done.
 func (t *groupTable) note(done tally) {
@@ -135,7 +143,7 @@ func (t *groupTable) shapeFor(groups int) tableShape {
 	} else if t.span > 0 && t.highest-t.base >= t.span {
 		above = size / 2
 	}
-	below = min(below, lowest-2) // Below are no ordinary keys.
+	below = min(below, lowest-firstOrdinaryKey)
 	span := below + size + min(above, ^t.highest)
 	return tableShape{capacity: int(span + span/16 + spareSlots), base: lowest - below, span: span}
 }
@@ -160,7 +168,7 @@ func (t *groupTable) reserve(groups int) error {
 // grow makes room after a launch that left some rows.
 func (t *groupTable) grow(done tally) error {
 	if t.capacity == maxSlots {
-		return t.overflow()
+		return errTooManyGroups
 	}
 	// Early rows make groups faster than later ones, so the rate is trusted only so far.
 	rate := float64(done.made+1) / float64(done.taken-done.left+1)
@@ -168,25 +176,27 @@ func (t *groupTable) grow(done tally) error {
 	return t.reshape(t.shapeFor(t.groups + more))
 }
 
-// reshape moves the groups to a new table.
-func (t *groupTable) reshape(shape tableShape) error {
+// reshape moves the groups, and those of some lists, to a new table.
+func (t *groupTable) reshape(shape tableShape, lists ...*groupTable) error {
 	next := *t
-	next.tableShape, next.runs = shape, nil
+	next.tableShape, next.groups = shape, 0
 	var err error
-	if next.memory, err = rows.Filled(t.stream, int64(next.slots())*int64(t.hotWords+t.coldWords)*wordBytes, 0); err != nil {
+	if next.memory, err = rows.Filled(t.stream, next.bytes(), 0); err != nil {
 		return err
 	}
-	for _, part := range t.parts() {
-		if part.groups == 0 {
-			continue
+	for _, from := range append(lists, t) {
+		slots := from.groups
+		if from == t && slots > 0 {
+			slots = t.slots()
 		}
-		move := kernels.New("MoveGroups", t.keys.class()).With(part.term(), next.term())
-		if err := kernels.Launch(t.stream, move, kernels.PerThread(part.slots())); err != nil {
+		move := kernels.New("MoveGroups", t.keys.class()).With(from.term(), next.term(), slots)
+		if err := kernels.Launch(t.stream, move, kernels.PerThread(slots)); err != nil {
 			next.memory.Release()
 			return err
 		}
+		next.groups += from.groups
 	}
-	t.freeSlots()
+	t.memory.Release()
 	*t = next
 	return nil
 }
@@ -222,19 +232,4 @@ func (t *groupTable) repay(list *cuda.Buffer, count int) error {
 	}
 	t.copies = append(t.copies, store)
 	return launch(store)
-}
-
-// likelyGroups is the number of keys in all rows, if some of them had seen keys
-// and all keys are equally common.
-func likelyGroups(seen, some, all float64) int {
-	among := func(draws, keys float64) float64 { return -keys * math.Expm1(-draws/keys) }
-	low, high := max(seen, 1), max(64*all, 1)
-	for high > 1.01*low {
-		if middle := math.Sqrt(low * high); among(some, middle) < seen {
-			low = middle
-		} else {
-			high = middle
-		}
-	}
-	return int(math.Ceil(max(among(all, low), seen)))
 }

@@ -4,146 +4,121 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"warpflight/cuda"
 	"warpflight/gpu/column"
-	"warpflight/gpu/expr"
 	"warpflight/gpu/internal/kernels"
 	"warpflight/gpu/internal/rows"
-	"warpflight/gpu/types"
 )
 
 const (
 	updateThreads = 512
-	sampleRun     = 32 // The adjacent rows of a SpacedRow.
 	recordBytes   = 16
-	rowsPerSample = 32
-	fewTaken      = 16
 )
 
-// updater is the kernel that adds the rows of one flow to some cells. It serves for
-// the sample too, and for the rows that had to wait for the table to grow.
+// updater is the kernel that adds the rows of one flow to some cells of the table. It serves
+// for the sample too, and for the rows that had to wait for the table to grow.
 type updater struct {
 	*program
-	table *groupTable
-	flow  Flow
-	n     int
-	// mayRun says that the flow's rows may be added by runs, if their keys ascend.
-	mayRun bool
+	to      *Aggregator
+	table   *groupTable
+	n       int
+	state   state
+	records int // How many cells have them.
+	noFront bool
 
-	job        kernels.Term
-	at         int // The job's words from here are the GroupLaunch and then the source.
-	stateWords int
-	records    int // How many cells have them.
-	minBlocks  int
+	job       kernels.Term
+	at        int // The job's words from here are the GroupLaunch and then the source.
+	minBlocks int
+	first     groupLaunch // How all rows are first tried.
 }
 
 // tally is what a launch reports: a GroupTally and the number of loans.
 type tally struct {
 	taken, made, left  int
 	highest, notLowest uint64
+	sampled, descents  int
 	loans              int
 }
 
-const tallyWords, selectedRowsWords = 6, 6
+const tallyWords = 7
 
-// update runs one kernel's worth of cells over a flow of the keys and operands.
-// Unless it is the first for that flow, the groups are there already.
-func (f *feed) update(ctx context.Context, flow Flow, cells []*cell, first bool) error {
-	t := &f.to.table
-	u := updater{program: flow.program(f.to.stream), table: t, flow: flow, n: flow.n}
+func newUpdater(f *feed, flow Flow, s state) *updater {
+	u := &updater{program: flow.program(f.to.stream), to: f.to, table: &f.to.table, n: flow.n, state: s}
+	u.mostRows, u.first.probes = min(u.mostRows, 4), GroupTuning.Probes
+	return u
+}
+
+// update adds the input to the table, unless a sample of it gives the Aggregator a lister.
+// If it is not the first for that flow, the groups are there already.
+func (in groupInput) update(ctx context.Context, first bool) error {
+	u := newUpdater(in.feed, in.flow, in.state())
 	defer u.release()
-	err := u.print(f, flow.columns, cells)
-	u.mayRun = t.keys.lone && len(f.to.feeds) == 1 && len(f.cells) <= cellsPerKernel && u.records == 0
-	added := false
-	if err == nil && len(t.runs) > 0 {
-		added, err = u.continueRuns()
-	}
+	u.records = in.print(u.program, u.state)
+	t, err := u.table, u.printSink()
+	before := t.groups
 	switch {
-	case err != nil || added || !first:
+	case err != nil || !first || t.dense:
 	case t.keys.words == 0:
 		err = t.reserve(1)
 	case u.n > GroupTuning.SmallRows:
-		added, err = u.prepare()
+		u.to.lister, err = u.prepare(in)
 	case t.memory == nil:
 		err = t.reserve(u.n)
 	default:
 		err = t.reserve(t.groups)
 	}
-	if err != nil || added {
+	if err != nil {
 		return err
 	}
-	return u.addAll(ctx)
+	if u.to.lister != nil {
+		t.forget() // It has only the keys of the sample.
+		return nil
+	}
+	err = u.addAll(ctx)
+	if first && before > 0 {
+		t.trend.rows, t.trend.made = u.n, t.groups-before
+	}
+	return err
 }
 
-func (u *updater) print(f *feed, columns []*node, cells []*cell) (err error) {
+// searches reports whether rows must look for their groups, and may find no room.
+func (t *groupTable) searches() bool { return t.keys.words > 0 && !t.dense }
+
+// printSink completes the kernel, whose code has set keys[j] and states[j].
+func (u *updater) printSink() (err error) {
 	p, keys := u.program, u.table.keys
-	p.headers["group_sink.cuh"], p.mostRows = true, min(p.mostRows, 4)
-	if keys.words > 0 {
-		keys.pack(p, columns)
+	class, finish := "TotalSink<State>", "    sink.add(rows, live, keys, states);\n"
+	switch {
+	case u.table.dense:
+		if class, err = u.denseSink(&u.first); err != nil {
+			return err
+		}
+	case keys.words > 0:
+		class, p.headers["group_sink.cuh"] = "GroupSink<"+keys.class()+", State>", true
 		p.steps += 4 * min(keys.words, 3)
-	}
-	operands := map[int]string{}
-	placed := make([]string, len(cells))
-	p.reads.WriteString("    State states[ROWS] = {};\n")
-	for i, c := range cells {
-		args := []string{fmt.Sprint("states[j].w + ", u.stateWords)}
-		for _, o := range c.operands {
-			if operands[o] == "" {
-				operands[o] = u.operand(f.operands[o], columns[len(f.keys)+o])
-			}
-			args = append(args, operands[o])
-		}
-		if c.record {
-			args = append(args, "live[j]", fmt.Sprintf("sink.launch.record(%d, rows[j])", u.records))
-			u.records++
-		}
-		class, words := c.in(columns[len(f.keys):], u.n)
-		fmt.Fprintf(&p.body, "      %s::put(%s);\n", class, strings.Join(args, ", "))
-		placed[i] = fmt.Sprintf("PlacedCell<%s, %d, %d, %d>", class, u.stateWords, c.first, c.rest)
-		u.stateWords += words
-		if p.steps++; class == c.class && len(c.operands) > 0 {
-			p.steps += 3
-		}
+	default:
+		finish, p.headers["group_launch.cuh"] = "    sink.add(live, states);\n", true
 	}
 	// Small kernels are held to the registers that let two blocks share a multiprocessor.
-	if p.steps <= 32 && p.laneRows()*(keys.words+u.stateWords) <= 16 {
+	if p.steps <= 32 && p.laneRows()*(keys.words+u.state.words) <= 16 || u.table.dense && p.steps <= 48 && u.state.words <= 8 {
 		u.minBlocks = 2
 	}
 
 	u.at = len(p.words)
-	launch, class, finish := p.member("launch", groupLaunch{}.term(u)), "TotalSink<State>", "    sink.add(live, states);\n"
-	// When a launch takes only the rows that were left, most batches have none.
-	stages := p.phases.String()
-	p.phases.Reset()
-	fmt.Fprintf(&p.phases, "    %s.narrow(rows, live);\n    if (!fn::warp_has(live)) break;\n%s", launch, stages)
-	if keys.words > 0 {
-		class, finish = "GroupSink<"+keys.class()+", State>", "    sink.add(batch, live, keys, states);\n"
+	launch := p.member("launch", groupLaunch{}.term(u))
+	if u.table.searches() {
+		// When a launch takes only the rows that were left, most batches have none.
+		stages := p.phases.String()
+		p.phases.Reset()
+		fmt.Fprintf(&p.phases, "    %s.narrow(rows, live);\n    if (!fn::warp_has(live)) break;\n%s", launch, stages)
 	}
 	if u.records > 0 {
 		finish = "    fence();\n" + finish
 	}
-	open := fmt.Sprintf("    using State = GroupState<%s>;\n    %s sink(%s);\n", strings.Join(placed, ", "), class, launch)
+	open := fmt.Sprintf("    using State = %s;\n    %s sink(%s);\n", u.state.class, class, launch)
 	u.job, err = p.term(p.job("Aggregate", u.source(0), open, finish, "    sink.finish();\n"))
 	return err
-}
-
-// operand prints a value for cells. They rely on an expression that says it is never null.
-func (u *updater) operand(e expr.Expr, n *node) string {
-	value := u.value(n)
-	if n.nullable && !e.Nullable() {
-		u.sites, u.raises = append(u.sites, undeclaredNull{e}), true
-		value = u.line(fmt.Sprintf("never_null(%d, %s)", len(u.sites), value))
-	}
-	return u.noted("live[j]", value)
-}
-
-// undeclaredNull is an argument that was null although its type rules that out.
-type undeclaredNull struct{ of expr.Expr }
-
-func (e undeclaredNull) Err(expr.Fault) error {
-	return fmt.Errorf("aggregate: %w: %s is not nullable", types.ErrHasNulls, e.of)
 }
 
 // source is all rows, or a sample of so many runs.
@@ -155,66 +130,16 @@ func (u *updater) source(runs int) rows.Source {
 	return rows.Mapped(u.stream, kernels.New("SpacedRow").With(u.n/runs-run), runs*run, false)
 }
 
-// prepare fits the table to what a sample suggests about all rows, unless it adds them by runs.
-func (u *updater) prepare() (added bool, err error) {
-	t := u.table
-	empty := t.groups == 0
-	expected, enlarged, err := u.sample()
-	if err == nil && u.mayRun && empty && expected >= GroupTuning.RunGroups {
-		added, err = u.addRuns(runsPerGroup * expected)
-	}
-	switch shape := t.shapeFor(expected); {
-	case err != nil || added:
-	case !enlarged:
-		err = t.reserve(expected)
-	case shape != t.tableShape:
-		err = t.reshape(shape)
-	}
-	return added, err
-}
-
-// sample makes the groups of some of the rows. It returns how many all rows will
-// leave, and whether it has enlarged the table to find that out.
-func (u *updater) sample() (expected int, enlarged bool, err error) {
-	t := u.table
-	runs := max(min(GroupTuning.Samples, u.n/rowsPerSample)/sampleRun, 1)
-	before, scale := t.groups, float64(u.n)/float64(runs*sampleRun)
-	var done tally
-	if t.memory != nil {
-		if done, err = u.run(groupLaunch{sampleRuns: runs, probes: GroupTuning.Probes}); err != nil {
-			return 0, false, err
-		}
-	}
-	// A small table is cheap to move, and without room in it the sample cannot tell few new keys from many.
-	if enlarged = t.memory == nil || done.left > 0 && before <= 4*GroupTuning.Samples; enlarged {
-		if err := t.reshape(hashed(t.groups + runs*sampleRun)); err != nil {
-			return 0, false, err
-		}
-		if done, err = u.run(groupLaunch{sampleRuns: runs, probes: GroupTuning.Probes}); err != nil {
-			return 0, false, err
-		}
-	}
-	fresh, taken := float64(t.groups-before+done.left), float64(done.taken)
-	// A sample that few rows got through says little, so each of its keys stands for many.
-	more := int(fresh * scale)
-	if taken < fewTaken && 2*fresh >= taken {
-		more = int(min(2*(taken+2)*scale, float64(u.n)))
-	} else if before <= GroupTuning.Samples {
-		more = likelyGroups(fresh, taken, taken*scale)
-	}
-	return max(before+more, t.groups), enlarged, nil
-}
-
 // addAll adds every row, and grows the table for those that find no room.
 func (u *updater) addAll(ctx context.Context) error {
-	l := groupLaunch{probes: GroupTuning.Probes}
+	l := u.first
 	defer func() {
 		l.only.Release()
 		l.left.Release()
 	}()
 	for {
 		err := ctx.Err()
-		if err == nil && u.table.keys.words > 0 {
+		if err == nil && u.table.searches() {
 			l.left, err = rows.Filled(u.stream, column.ValidityBytes(u.n), 0)
 			u.chooseFront(&l)
 		}
@@ -234,25 +159,31 @@ func (u *updater) addAll(ctx context.Context) error {
 	}
 }
 
-// chooseFront accumulates in shared memory if the table is small, with as many
-// copies of each group as keep lanes apart and leave room for several blocks.
+// chooseFront accumulates in shared memory if the table is small.
 func (u *updater) chooseFront(l *groupLaunch) {
-	const mostCopyShift, groupNumberBytes = 5, 2
+	const groupNumberBytes = 2
 	t := u.table
-	l.frontGroups, l.copyShift = t.groups+t.groups/4+1, 0
-	bytes := func(shift int) int {
-		return t.capacity*(t.keys.words*wordBytes+groupNumberBytes) + (l.frontGroups<<shift)*u.stateWords*wordBytes
+	if u.noFront || u.n <= GroupTuning.SmallRows || !u.fitCopies(l, t.capacity*(t.keys.words*wordBytes+groupNumberBytes), t.groups+t.groups/4+1) {
+		l.frontGroups, l.copyShift, l.sharedBytes = 0, 0, 0
 	}
-	limit := min(GroupTuning.SharedBytes, u.stream.Device().Info().MaxSharedBytes)
-	if u.n <= GroupTuning.SmallRows || bytes(0) > limit {
-		l.frontGroups, l.sharedBytes = 0, 0
-		return
+}
+
+// fitCopies reports whether so many groups fit shared memory beside some other bytes. If so it
+// gives each as many copies as keep lanes apart and leave room for several blocks.
+func (u *updater) fitCopies(l *groupLaunch, otherBytes, groups int) bool {
+	info := u.stream.Device().Info()
+	bytes := func(shift int) int { return otherBytes + (groups<<shift)*u.state.words*wordBytes }
+	limit := min(GroupTuning.SharedBytes, info.MaxSharedBytes)
+	if bytes(0) > limit {
+		return false
 	}
-	for 2<<l.copyShift <= min(u.stream.Device().Info().WarpSize, 1<<mostCopyShift) && bytes(l.copyShift+1) <= limit/2 {
+	l.frontGroups, l.copyShift = groups, 0
+	for 2<<l.copyShift <= info.WarpSize && bytes(l.copyShift+1) <= limit/2 {
 		l.copyShift++
 	}
 	// Few different sizes keep the record of each kernel's occupancy short.
 	l.sharedBytes = min(kernels.Ceil(bytes(l.copyShift), 1<<10)<<10, limit)
+	return true
 }
 
 // groupLaunch is a GroupLaunch of group_sink.cuh.
@@ -260,19 +191,15 @@ type groupLaunch struct {
 	sampleRuns, probes                  int
 	only, left, loans, records          *cuda.Buffer
 	frontGroups, copyShift, sharedBytes int
-	heads                               *rows.Selection
 	reply                               cuda.Ptr
 }
 
 func (l groupLaunch) term(u *updater) kernels.Term {
-	counters, heads := u.stream.Counters(), kernels.Term{Words: make([]uint64, selectedRowsWords)}
-	if l.heads != nil {
-		heads = l.heads.Source().Term
-	}
+	counters := u.stream.Counters()
 	places, planesAt := l.frontGroups<<l.copyShift, u.table.capacity*u.table.keys.words*wordBytes
 	return kernels.New("GroupLaunch").With(u.table.term(), l.loans, counters+tallyWords*wordBytes, l.records, l.records.Len(),
 		u.n, l.sampleRuns > 0, l.probes, l.only, l.left, l.frontGroups, l.copyShift,
-		places, planesAt, planesAt+places*u.stateWords*wordBytes, heads, counters, l.reply)
+		places, planesAt, planesAt+places*u.state.words*wordBytes, u.table.byteCounts, counters, l.reply)
 }
 
 // run launches the kernel once. On return the table points to nothing of the flow's.
@@ -289,7 +216,7 @@ func (u *updater) run(l groupLaunch) (done tally, err error) {
 		}
 		defer l.records.Release()
 	}
-	if done, err = u.launch(l, lenders > 0 || t.keys.words > 0); err != nil {
+	if done, err = u.launch(l, lenders > 0 || t.searches()); err != nil {
 		return done, err
 	}
 	t.note(done)
@@ -315,15 +242,19 @@ func (u *updater) launch(l groupLaunch, reports bool) (done tally, err error) {
 		Blocks:  kernels.Ceil(source.Tiling.Shape().Blocks, updateThreads/kernels.DefaultThreads),
 		Threads: updateThreads, MinBlocks: u.minBlocks, SharedBytes: l.sharedBytes, Resident: true,
 	})
+	if !reports {
+		u.to.verdicts = append(u.to.verdicts, outcome)
+		return done, err
+	}
 	if err == nil {
 		err = outcome.wait()
 	}
-	if err != nil || !reports {
+	if err != nil {
 		return done, err
 	}
 	w, err := reply.Wait()
 	if err != nil {
 		return done, err
 	}
-	return tally{int(w[0]), int(w[1]), int(w[2]), w[3], w[4], int(w[5])}, nil
+	return tally{int(w[0]), int(w[1]), int(w[2]), w[3], w[4], int(uint32(w[5])), int(w[5] >> 32), int(w[6])}, nil
 }

@@ -74,6 +74,10 @@ struct SharedSpot {
     const i64 sum = i32(shared_add(half(k, 1), u32(high))) + high;
     return (sum - i32(sum)) >> 32;
   }
+  WF_FN void add_without_carry(int k, u64 v) const {
+    const u32 high = u32((v + shared_add(half(k, 0), u32(v))) >> 32);
+    if (high != 0) shared_add(half(k, 1), high);
+  }
   // A launch has fewer than 2^31 rows.
   WF_FN void count(int k, u64 v) const { shared_add(half(k, 0), u32(v)); }
   WF_FN void raise(int k, u64 v) const { atomic_max(word(k), v); }
@@ -106,9 +110,12 @@ struct TableSpot {
   WF_FN void replaced(u64 old, u64 kind) const {
     if (old - loans->records >= loans->record_bytes) loans->note(first, kind);
   }
+};
 
-  // Once the table is finished.
-  WF_FN u64 operator[](int k) const { return load(word(k)); }
+// The words of a cell that has all its rows.
+struct CellTotal {
+  u64 w[3];
+  WF_FN u64 operator[](int k) const { return w[k]; }
 };
 
 // A TableSpot whose first word has been added to already, and was old before.
@@ -182,8 +189,10 @@ struct SmallSumCell : CellShape<1, true> {
     if constexpr (Spot::IN_TABLE) {
       const u64 words[N] = {w[0]};
       SumCell<N>::merge(to, words);
-    } else {
+    } else if constexpr (Spot::IN_REGISTERS) {
       to.add(0, w[0]);
+    } else {
+      to.add_without_carry(0, w[0]);
     }
   }
 };
@@ -277,14 +286,14 @@ struct ProductCell : CellShape<2> {
   }
 };
 
-// A word that orders as v does. -0.0 is just below 0.0, which changes no comparison.
+// A word that orders as v does. -0.0 stays just below 0.0, so that an extreme is one of the values.
 template <class T>
 WF_FN u64 rank_word(T v) {
   return T(-1) < T(0) ? u64(v) ^ u64(1) << 63 : u64(v);
 }
 WF_FN u64 rank_word(f64 v) {
   const u64 bits = v != v ? canonical_bits(v) : bit_cast<u64>(v);
-  return bits ^ (u64(i64(bits) >> 63) | u64(1) << 63);
+  return float_order(bits, u64(1) << 63);
 }
 WF_FN u64 rank_word(bool v) { return v; }
 WF_FN u64 rank_word(f32 v) { return rank_word(f64(v)); }
@@ -309,7 +318,7 @@ struct ExtremeCell : CellShape<1> {
     if (w[0] != 0) to.raise(0, w[0]);
   }
   template <class T>
-  WF_FN static T value(TableSpot at) {
+  WF_FN static T value(CellTotal at) {
     return ranked_value(GREATEST ? at[0] : ~at[0], T());
   }
 };
@@ -352,101 +361,10 @@ struct RecordCell : CellShape<1> {
     if (wins) to.replaced(old, KIND);
   }
 
-  WF_FN static fn::Value<i128> value(TableSpot at, i128) { return {at[0] ? number(at[0]) : 0, at[0] != 0, 0}; }
-  WF_FN static fn::Value<fn::Text> value(TableSpot at, fn::Text) {
+  WF_FN static fn::Value<i128> value(CellTotal at, i128) { return {at[0] ? number(at[0]) : 0, at[0] != 0, 0}; }
+  WF_FN static fn::Value<fn::Text> value(CellTotal at, fn::Text) {
     const Str s = at[0] ? text(at[0]) : Str{};
     return {{s.data, int(s.size), false}, at[0] != 0, 0};
-  }
-};
-
-// A cell whose words start at AT of a kernel's state. FIRST and REST are its places in the table (GroupTable::spot).
-template <class C, int At, int First, int Rest>
-struct PlacedCell : C {
-  static constexpr int AT = At, FIRST = First, REST = Rest;
-};
-
-// The words of the cells that one kernel updates.
-template <class... Cell>
-struct GroupState {
-  static constexpr int WORDS = (0 + ... + Cell::WORDS);
-  u64 w[WORDS > 0 ? WORDS : 1];
-
-  WF_FN void add(const GroupState& other) { (Cell::merge(OwnSpot{w + Cell::AT}, other.w + Cell::AT), ...); }
-
-  WF_FN void add_to(SharedSpot to) const { (Cell::merge(from_word(to, Cell::AT), w + Cell::AT), ...); }
-
-  template <class Table>
-  WF_FN void add_to(const Table& table, u32 slot, const GroupLoans& loans) const {
-    (Cell::merge(table.spot(slot, Cell::FIRST, Cell::REST, &loans), w + Cell::AT), ...);
-  }
-
-  // If the first cell is a sum or a count, add_to has two steps, so that the atomics of several rows can overlap.
-  static constexpr bool BEGINS = (false || ... || (Cell::AT == 0 && Cell::HALVES && Cell::FIRST >= 0));
-
-  // Returns what the first word was, or 0 if there is no such cell.
-  template <class Table>
-  WF_FN u64 begin_adding(const Table& table, u32 slot) const {
-    if constexpr (BEGINS) return atomic_add(table.words(slot) + (0 + ... + (Cell::AT == 0 ? Cell::FIRST : 0)), w[0]);
-    return 0;
-  }
-  template <class Table>
-  WF_FN void end_adding(const Table& table, u32 slot, const GroupLoans& loans, u64 old) const {
-    (end_cell<Cell>(table.spot(slot, Cell::FIRST, Cell::REST, &loans), old), ...);
-  }
-
-  WF_FN static GroupState read(SharedSpot from) {
-    GroupState state{};
-    (state.read_cell<Cell>(from), ...);
-    return state;
-  }
-
-  // The whole warp calls it. peers are the lanes of this lane's group, and the first of them gets their total.
-  WF_FN void add_peers(u32 peers) {
-    u32 rank = popcount(peers & low_bits(lane()));
-    peers &= ~low_bits(lane() + 1);
-    WF_NO_UNROLL
-    while (ballot(peers != 0) != 0) {
-      const int next = peers != 0 ? count_trailing_zeros(peers) : lane();
-      GroupState theirs{};
-      WF_UNROLL
-      for (int i = 0; i < WORDS; i++) theirs.w[i] = shuffle(w[i], next);
-      if (peers != 0) add(theirs);
-      // A lane of odd rank has just been taken by the one before.
-      peers &= ballot(rank % 2 == 0);
-      rank /= 2;
-    }
-  }
-
-  // The whole block calls it, and its first thread gets the total.
-  WF_FN void add_block() {
-    WF_SHARED(GroupState[WARPS], of_warp);
-    WF_NO_UNROLL
-    for (int round = 0; round < 2; round++) {
-      if (round == 0 || warp_index() == 0) add_peers(low_bits(WARP));
-      if (round == 0 && lane() == 0) of_warp[warp_index()] = *this;
-      sync_block();
-      if (round == 0) *this = thread_index() < WARPS ? of_warp[thread_index()] : GroupState{};
-    }
-  }
-
- private:
-  WF_FN static SharedSpot from_word(SharedSpot spot, int k) {
-    return {spot.planes + k * spot.places, spot.places, spot.place};
-  }
-
-  template <class C>
-  WF_FN void end_cell(TableSpot to, u64 old) const {
-    if constexpr (BEGINS && C::AT == 0) {
-      C::merge(BegunSpot{to, old}, w);
-    } else {
-      C::merge(to, w + C::AT);
-    }
-  }
-
-  template <class C>
-  WF_FN void read_cell(SharedSpot from) {
-    WF_UNROLL
-    for (int k = C::AT; k < C::AT + C::WORDS; k++) w[k] = from.read(k, C::HALVES);
   }
 };
 

@@ -5,6 +5,9 @@
 
 namespace wf {
 
+// The total of a SumCell of 64-bit values, which is below 2^127.
+WF_FN i128 short_total(CellTotal at) { return i128(u128(at[1]) << 64) + i64(at[0]); }
+
 // The total of a SumCell.
 struct ExactTotal {
   bool negative;
@@ -12,7 +15,7 @@ struct ExactTotal {
   u128 digits;
 
   template <int N>
-  WF_FN static ExactTotal of(TableSpot at) {
+  WF_FN static ExactTotal of(CellTotal at) {
     u64 low = at[0];
     u128 high = (N > 2 ? u128(at[2]) << 64 : 0) + u128(i128(i64(at[1])) - (i64(low) < 0));
     const bool negative = i128(high) < 0;
@@ -55,7 +58,7 @@ struct ExactTotal {
 };
 
 template <class T, bool WRAP>
-WF_FN fn::Checked<T> exact_product(TableSpot at) {
+WF_FN fn::Checked<T> exact_product(CellTotal at) {
   const u64 flags = at[1], magnitude = at[0] + 1;
   const bool carried = (flags & (ProductCell::CARRIED | ProductCell::HAS_ZERO)) == ProductCell::CARRIED;
   return ExactTotal{(flags & ProductCell::NEGATIVE) != 0, 0, u128(carried) << 64 | magnitude}.integer<T, WRAP>();
@@ -63,17 +66,17 @@ WF_FN fn::Checked<T> exact_product(TableSpot at) {
 
 // One argument of a variance or covariance.
 struct Variate {
-  TableSpot sum, least, greatest;
+  CellTotal sum, least, greatest;
   WF_FN f64 low() const { return ExtremeCell<false>::value<f64>(least); }
   WF_FN f64 high() const { return ExtremeCell<true>::value<f64>(greatest); }
   WF_FN bool finite() const { return fn::is_finite(low()) && fn::is_finite(high()); }
   WF_FN bool constant() const { return finite() && low() == high(); }
 };
 
-WF_FN TwinFloat twin_at(TableSpot at) { return TwinFloat::sum(bit_cast<f64>(at[0]), bit_cast<f64>(at[1])); }
+WF_FN TwinFloat twin_at(CellTotal at) { return TwinFloat::sum(bit_cast<f64>(at[0]), bit_cast<f64>(at[1])); }
 
 // The sum of (x - its mean) * (y - its mean) over n rows, given the sum of x * y.
-WF_FN fn::Checked<f64> comoment(u64 n, Variate x, Variate y, TableSpot products) {
+WF_FN fn::Checked<f64> comoment(u64 n, Variate x, Variate y, CellTotal products) {
   if (!x.finite() || !y.finite()) return {fn::not_a_number<f64>(), 0};
   if (x.constant() || y.constant()) return {0, 0};
   const TwinFloat sum_x = twin_at(x.sum), sum_y = twin_at(y.sum), sum_xy = twin_at(products);

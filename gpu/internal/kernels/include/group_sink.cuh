@@ -1,87 +1,8 @@
-// The sinks that add a pipeline's rows to the groups of a GroupTable.
-//
-// Each thread makes one, passes it every batch with add, and then calls finish with the whole grid.
+// The sink that searches a GroupTable for the group of each row. It is used as group_launch.cuh says.
 #pragma once
-#include "group_runs.cuh"
-#include "group_table.cuh"
+#include "group_launch.cuh"
 
 namespace wf {
-
-// Runs of 32 rows with a gap after each: a sample, or all rows.
-struct SpacedRow {
-  u64 gap;
-  WF_FN Row operator()(Row position) const { return position + position / 32 * u32(gap); }
-};
-
-template <class T>
-WF_FN fn::Value<T> never_null(u32 site, fn::Value<T> v) {
-  return fn::require(site, v.valid, fn::known(v.value, v));
-}
-
-// What a launch tells the host: the rows that came to the table, the groups made, the rows left, and the bounds of
-// the new keys of one word, the lower as its complement.
-struct GroupTally
-    : GroupState<PlacedCell<CountCell, 0, 0, 0>, PlacedCell<CountCell, 1, 1, 0>, PlacedCell<CountCell, 2, 2, 0>,
-                 PlacedCell<ExtremeCell<true>, 3, 3, 0>, PlacedCell<ExtremeCell<true>, 4, 4, 0>> {};
-
-struct GroupLaunch {
-  GroupTable table;
-  GroupLoans loans;  // Its count is the counter after the tally.
-  u64 rows;
-  // A sample makes groups and adds nothing to them. It counts the rows of a warp that share a group as one.
-  u64 is_sample;
-  u64 max_probes;
-  const u32* only;  // A bitmap of the rows to take; null means all.
-  u32* left;        // A bitmap, zeroed, of the rows for which the table had no room.
-  // The groups that a block accumulates in shared memory, each in 2^copy_shift places; 0 for none.
-  u64 front_groups, copy_shift;
-  u64 front_places, planes_at, groups_at;  // How many places that makes, and the byte offsets of a GroupFront's parts.
-  SelectedRows heads;                      // If it has a bitmap, each run of equal keys has the slot of its number.
-  u64* counters;
-  u64* reply;
-
-  // Drops the rows that are not to be taken.
-  template <int N>
-  WF_FN void narrow(const Row (&rows)[N], bool (&live)[N]) const {
-    if (!only) return;
-    WF_UNROLL
-    for (int j = 0; j < N; j++) live[j] &= load(only + rows[j] / 32) >> (rows[j] % 32) & 1;
-  }
-
-  // The record of a row for the kernel's nth RecordCell.
-  WF_FN u64* record(int n, Row row) const { return global_pointer<u64>(loans.records) + 2 * (n * rows + row); }
-
-  WF_FN void report(GroupTally tally) const {
-    tally.add_block();
-    if (thread_index() == 0) tally.add_to(GroupTable{counters + 1}, 0, loans);
-    if (!is_last_block(counters)) return;
-    for (int i = thread_index(); i <= GroupTally::WORDS; i += BLOCK)
-      reply[i] = atomic_exchange(counters + 1 + i, u64(0));
-  }
-};
-
-// Without keys, a thread keeps its total in registers.
-template <class State>
-struct TotalSink {
-  const GroupLaunch& launch;
-  State total{};
-
-  WF_FN explicit TotalSink(const GroupLaunch& launch) : launch(launch) {}
-
-  template <int N>
-  WF_FN void add(const bool (&live)[N], const State (&states)[N]) {
-    WF_UNROLL
-    for (int j = 0; j < N; j++) {
-      if (live[j]) total.add(states[j]);
-    }
-  }
-
-  WF_FN void finish() {
-    total.add_block();
-    if (thread_index() == 0) total.add_to(launch.table, 0, launch.loans);
-    if (launch.reply) launch.report({});
-  }
-};
 
 // A block's copy of the keys that a small table had when the block began, slot for slot, and accumulators for them.
 // It never gains a key, so searching it takes plain reads.
@@ -150,12 +71,7 @@ struct GroupFront {
     }
   }
 
-  WF_FN bool holds(u32 slot, const K& key) const {
-    bool agrees = true;
-    WF_UNROLL
-    for (int i = 0; i < K::WORDS; i++) agrees = agrees && key.agrees(i, keys()[i * capacity() + slot]);
-    return agrees;
-  }
+  WF_FN bool holds(u32 slot, const K& key) const { return key.is_at(keys() + slot, capacity()); }
 
   WF_FN u32 search(const K& key, u32 slot) const {
     if (key.aside) return NONE;
@@ -175,10 +91,7 @@ struct GroupFront {
     sync_block();
     for (u32 slot = thread_index(); slot < capacity(); slot += BLOCK) {
       if (groups()[slot] < 0) continue;
-      State total{};
-      WF_NO_UNROLL
-      for (u32 copy = 0; copy < 1u << launch.copy_shift; copy++) total.add(State::read(spot(groups()[slot], copy)));
-      total.add_to(launch.table, slot, launch.loans);
+      State::read(spot(groups()[slot], 0), 1u << launch.copy_shift).add_to(launch.table, slot, launch.loans);
     }
   }
 };
@@ -190,7 +103,8 @@ struct GroupSink {
   const GroupLaunch& launch;
   u32 taken = 0, made = 0, left = 0;
   u64 highest = 0, not_lowest = 0;
-  u32 last_hash = 0;
+  u32 sampled = 0, descents = 0;
+  K last{};           // Where a warp is one lane, the neighbour of a sampled key.
   bool full = false;  // The warp has found the table full, and leaves all further rows.
 
   WF_FN explicit GroupSink(const GroupLaunch& launch) : launch(launch) {
@@ -200,8 +114,8 @@ struct GroupSink {
 
   // The whole warp calls it. Each step takes all of a lane's rows, so that their accesses overlap.
   template <int N>
-  WF_FN void add(const RowBatch<N>& batch, const bool (&live)[N], const K (&keys)[N], State (&states)[N]) {
-    u32 targets[N], peers[N];
+  WF_FN void add(const Row (&rows)[N], const bool (&live)[N], const K (&keys)[N], State (&states)[N]) {
+    u32 targets[N];
     bool missed[N];
     if (launch.front_groups != 0) {
       front().find(live, keys, targets);
@@ -212,17 +126,11 @@ struct GroupSink {
     WF_UNROLL
     for (int j = 0; j < N; j++) missed[j] = live[j] & (targets[j] == NONE);
     const bool uses_table = fn::warp_has(missed);
-    bool combines = true;
-    if (by_runs()) {
-      number_runs(launch.heads, batch, live, targets, peers);
-    } else {
-      if (launch.is_sample) thin(keys, missed);
-      if (uses_table) find_slots(batch, missed, keys, targets);
-      if (launch.is_sample) return;
-      combines = is_crowded(targets, uses_table);
-      if (combines) find_peers(targets, peers);
-    }
-    if (combines) combine(peers, targets, states);
+    if (launch.is_sample) thin(keys, missed);
+    if (uses_table) find_slots(rows, missed, keys, targets);
+    if (launch.is_sample) return;
+    if (uses_table ? crowds_table(targets) : launch.copy_shift < 3 && crowds_shared(targets))
+      pool_rows(targets, states);
     WF_UNROLL
     for (int j = 0; j < N; j++) {
       if (targets[j] - IN_FRONT < NONE - IN_FRONT) front().add(targets[j] - IN_FRONT, states[j]);
@@ -235,26 +143,27 @@ struct GroupSink {
   WF_FN void thin(const K (&keys)[N], bool (&kept)[N]) {
     WF_UNROLL
     for (int j = 0; j < N; j++) {
-      const u32 hash = kept[j] ? keys[j].hash() | 1 : 0, alike = match_any(hash);
+      sampled += kept[j];
       if (WARP > 1) {
+        const u32 alike = match_any(kept[j] ? keys[j].hash() | 1 : 0);
+        descents += (shuffle_up(kept[j] ? keys[j].w[0] : 0, 1) > keys[j].w[0]) & kept[j];
         kept[j] &= count_trailing_zeros(alike) == lane();
       } else if (kept[j]) {
-        kept[j] = hash != last_hash;
-        last_hash = hash;
+        descents += last.w[0] > keys[j].w[0];
+        kept[j] = keys[j].hash() != last.hash();
+        last = keys[j];
       }
     }
   }
 
-  WF_FN bool by_runs() const { return K::WORDS == 1 && launch.heads.bitmap; }
-
   // A key with a slot of its own is not looked up: a row that finds the slot's first cell zero writes it.
   WF_FN bool is_unchecked(const K& key) const {
-    return by_runs() || (State::BEGINS && !launch.is_sample && launch.table.is_direct(key));
+    return State::BEGINS && !launch.is_sample && launch.table.is_direct(key);
   }
 
   // The whole warp calls it. A missed row that gets NONE is left for a larger table.
   template <int N>
-  WF_FN void find_slots(const RowBatch<N>& batch, const bool (&missed)[N], const K (&keys)[N], u32 (&targets)[N]) {
+  WF_FN void find_slots(const Row (&rows)[N], const bool (&missed)[N], const K (&keys)[N], u32 (&targets)[N]) {
     bool pending[N];
     WF_UNROLL
     for (int j = 0; j < N; j++) {
@@ -271,13 +180,10 @@ struct GroupSink {
     full = true;
     WF_UNROLL
     for (int j = 0; j < N; j++) {
-      if (pending[j]) {
-        targets[j] = NONE;
-        note_new(keys[j], left);
-      }
-      const u32 failed = ballot(pending[j]), position = batch.position(j);
-      if (failed != 0 && lane() == 0 && !launch.is_sample)
-        atomic_or(launch.left + position / 32, failed << position % 32);
+      if (!pending[j]) continue;
+      targets[j] = NONE;
+      note_new(keys[j], left);
+      if (!launch.is_sample) atomic_or(launch.left + rows[j] / 32, 1u << rows[j] % 32);
     }
   }
 
@@ -286,39 +192,6 @@ struct GroupSink {
     if (K::WORDS > 1 || key.aside || key.w[0] == K::LONE_NULL) return;
     highest = greater(highest, key.w[0]);
     not_lowest = greater(not_lowest, ~key.w[0]);
-  }
-
-  // Neighbours in one group are the sign of clustered or common keys, whose rows would queue on one address.
-  // Shared memory bears a few of them, and any number if it has enough copies. The whole warp calls it.
-  template <int N>
-  WF_FN bool is_crowded(const u32 (&targets)[N], bool uses_table) const {
-    const auto repeats = [](u32 target) { return (shuffle_up(target, 1) == target) & (lane() > 0) & (target != NONE); };
-    if (WARP == 1) return false;
-    if (!uses_table) return launch.copy_shift < 3 && popcount(ballot(repeats(targets[0]))) >= 4;
-    bool any = false;
-    WF_UNROLL
-    for (int j = 0; j < N; j++) any |= repeats(targets[j]);
-    return ballot(any) != 0;
-  }
-
-  // The whole warp calls it.
-  template <int N>
-  WF_FN static void find_peers(const u32 (&targets)[N], u32 (&peers)[N]) {
-    WF_UNROLL
-    for (int j = 0; j < N; j++) {
-      const u32 alike = match_any(targets[j]);
-      peers[j] = targets[j] != NONE ? alike : 1u << lane();
-    }
-  }
-
-  // The first of some peers gets their total, and the others lose their target. The whole warp calls it.
-  template <int N>
-  WF_FN static void combine(const u32 (&peers)[N], u32 (&targets)[N], State (&states)[N]) {
-    WF_UNROLL
-    for (int j = 0; j < N; j++) {
-      states[j].add_peers(peers[j]);
-      if (count_trailing_zeros(peers[j]) != lane()) targets[j] = NONE;
-    }
   }
 
   template <int N>
@@ -340,7 +213,7 @@ struct GroupSink {
 
   WF_FN void finish() const {
     if (launch.front_groups != 0) front().close();
-    launch.report({{{taken, made, left, highest, not_lowest}}});
+    launch.report({{{taken, made, left, highest, not_lowest, u64(descents) << 32 | sampled}}});
   }
 };
 

@@ -1,7 +1,7 @@
 // The hash table of an aggregation. It outlives the chunks that fill it, so a slot holds its key by value.
 #pragma once
 #include "fn_stages.cuh"
-#include "group_cells.cuh"
+#include "group_state.cuh"
 
 namespace wf {
 
@@ -44,17 +44,23 @@ struct GroupKey {
     aside = sizeof(T) >= 8 && v.valid && word <= LONE_NULL ? u32(word) + 1 : 0;
     w[0] = !v.valid ? LONE_NULL : aside ? TOP : word;
   }
-  // The word of a lone key, or 0 if it is null or set aside.
-  template <class T>
-  WF_FN static u64 ordinary_word(fn::Value<T> v) {
-    GroupKey key;
-    key.put_lone(v);
-    return v.valid && !key.aside ? key.w[0] : 0;
-  }
   template <class T>
   WF_FN fn::Value<T> lone() const {
     return {from_bits(i64((aside ? aside - 1 : w[0]) ^ TOP), T()), w[0] != LONE_NULL, 0};
   }
+
+  // Keys whose ranges are known are the digits of one number, the code. A digit is 0 for null, and a value less low.
+  static constexpr u64 FIRST_CODE = LONE_NULL + 1;
+  template <class T>
+  WF_FN static u64 digit(fn::Value<T> v, u64 low) {
+    return v.valid ? u64(v.value) - low : 0;
+  }
+  template <class T>
+  WF_FN static fn::Value<T> of_digit(u64 digit, u64 low) {
+    return {T(i64(digit + low)), digit != 0, 0};
+  }
+  WF_FN void put_code(u64 code) { w[0] = code + FIRST_CODE; }
+  WF_FN u64 code() const { return w[0] - FIRST_CODE; }
 
   // A value of BITS bits from bit AT, and then whether it is valid.
   template <int AT, int BITS, class T>
@@ -117,18 +123,27 @@ struct GroupKey {
     return word == w[i] || (is_address(i) && word != 0 && same_text(word, w[i], long_size(w[i & ~1])));
   }
 
-  WF_FN u32 hash() const {
-    u64 hash = 0x243F6A8885A308D3ull;
+  // Whether this is the key whose words lie so far apart.
+  WF_FN bool is_at(const u64* words, u32 stride) const {
+    bool same = true;
     WF_UNROLL
-    for (int i = 0; i < N; i++) hash = hash_more(hash, is_address(i) ? 0 : w[i]);
-    return u32(hash >> 32);
+    for (int i = 0; i < N; i++) same = same && agrees(i, words[i * stride]);
+    return same;
   }
+
+  WF_FN u64 hash(u64 seed) const {
+    WF_UNROLL
+    for (int i = 0; i < N; i++) seed = hash_more(seed, is_address(i) ? 0 : w[i]);
+    return seed;
+  }
+  WF_FN u32 hash() const { return u32(hash(0x243F6A8885A308D3ull) >> 32); }
 };
 
 // A slot is hot_words, which begin with the key, and cold_words, which few rows touch. All start as zero. Two slots
-// follow the capacity, for the keys that are set aside.
+// follow the capacity, for the keys that are set aside. In a dense table, a slot's number is its code, and its first
+// word a count of its rows.
 struct GroupTable {
-  static constexpr u32 NONE = ~0u;
+  static constexpr u32 NONE = NO_ROW;
   u64 *hot, *cold;
   u64 hot_words, cold_words, capacity;
   // A key of one word from base to base + span - 1 has a slot of its own. The others are hashed into the slots after.
@@ -166,7 +181,14 @@ struct GroupTable {
     for (u32 i = 0; i < u32(cold_words); i++) to.cold[place * cold_words + i] = cold[slot * cold_words + i];
   }
 
-  // Of a finished table.
+  // These two are for a table that the kernel does not write.
+  template <int N>
+  WF_FN CellTotal total(u32 slot, int first, int rest) const {
+    CellTotal cell{};
+    WF_UNROLL
+    for (int k = 0; k < N; k++) cell.w[k] = load(spot(slot, first, rest).word(k));
+    return cell;
+  }
   template <class K>
   WF_FN K key(u32 slot) const {
     K key;
@@ -225,30 +247,20 @@ struct OccupiedSlot {
   WF_FN bool operator()(Row slot) const { return table.occupied(slot); }
 };
 
-// Moves the groups to another table, which has room for them.
+// Moves the groups in the first so many slots to another table, which has room for them.
 template <class K>
 struct MoveGroups {
   GroupTable from, to;
+  u64 slots;
   WF_FN void run() const {
-    for_each_item(u32(from.capacity) + 2, [&](u32 old) {
+    for_each_item(u32(slots), [&](u32 old) {
       if (!from.occupied(old)) return;
       const K keys[] = {from.key<K>(old)};
       bool pending[] = {true};
-      u32 slots[1];
-      to.insert(keys, pending, slots, ~0u, [](int, int, u64*) {});
-      from.copy(old, to, slots[0], K::WORDS);
+      u32 places[1];
+      to.insert(keys, pending, places, ~0u, [](int, int, u64*) {});
+      from.copy(old, to, places[0], K::WORDS);
     });
-  }
-};
-
-// Moves one group to the first slot of another table.
-struct MoveGroup {
-  GroupTable from, to;
-  u64 slot;
-  WF_FN void run() const {
-    if (thread_index() != 0) return;
-    from.copy(u32(slot), to, 0, 0);
-    *from.words(u32(slot)) = 0;
   }
 };
 

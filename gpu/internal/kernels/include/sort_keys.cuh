@@ -38,8 +38,6 @@ WF_FN void sort_load_any(const u8* data, u32 width, const Row (&at)[N], const bo
   }
 }
 
-WF_FN u64 float_order(u64 bits, u64 sign) { return bits & sign ? ~bits & (sign - 1) : bits | sign; }
-
 struct SortField {
   const u8* data;  // Values, or a text's offsets.
   const u8* bytes;

@@ -48,6 +48,9 @@ WF_FN u64 canonical_bits(T v) {
 WF_FN u64 canonical_bits(f32 v) { return v != v ? 0x7FC00000u : v == 0 ? 0u : bit_cast<u32>(v); }
 WF_FN u64 canonical_bits(f64 v) { return v != v ? u64(0x7FF8) << 48 : v == 0 ? u64(0) : bit_cast<u64>(v); }
 
+// The bits of a float whose sign is that bit, as a number that orders like it. -0.0 comes just before 0.0.
+WF_FN u64 float_order(u64 bits, u64 sign) { return bits & sign ? ~bits & (sign - 1) : bits | sign; }
+
 template <class T>
 WF_FN bool equal_values(T a, T b) {
   return a == b || (is_nan_value(a) && is_nan_value(b));

@@ -1,0 +1,146 @@
+package gpu_test
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"warpflight/cuda"
+	"warpflight/cuda/cudatest"
+	"warpflight/gpu"
+	"warpflight/gpu/expr"
+	"warpflight/gpu/gputest"
+	"warpflight/gpu/pipeline"
+)
+
+// tuned sets the thresholds for the rest of a test, which is therefore not parallel.
+func tuned(t *testing.T, tuning pipeline.GroupThresholds) rig {
+	t.Cleanup(func() { pipeline.GroupTuning = groupTunings["default"] })
+	pipeline.GroupTuning = tuning
+	return newRig(t)
+}
+
+// checkKnown is checkGroups with facts, which must lead to a kernel of that name.
+func (r rig) checkKnown(kernel string, facts pipeline.GroupFacts, input []values, chunks int, keys []int, specs ...measureSpec) {
+	r.Helper()
+	r.s.StartTrace()
+	got, err := r.groupedWith(facts, input, chunks, references(input, keys), r.bind(input, specs))
+	r.requireKernel(kernel)
+	r.requireGroups(input, keys, specs, got, err)
+}
+
+func (r rig) requireKernel(name string) {
+	r.Helper()
+	spans, err := r.s.StopTrace()
+	require.NoError(r, err)
+	require.True(r, slices.ContainsFunc(spans, func(s cuda.Span) bool { return strings.Contains(s.Name, name) }), "no %s has run", name)
+}
+
+func between(low, high int64) pipeline.KeyFacts {
+	return pipeline.KeyFacts{Bounds: expr.Bounds{Low: low, High: high, Known: true}, Distinct: high - low + 1}
+}
+
+func TestGroupByBoundedKeys(t *testing.T) {
+	for name, tuning := range map[string]pipeline.GroupThresholds{
+		"copies": pipeline.GroupTuning, "shared": {SharedBytes: 8 << 10, DenseSlots: 1 << 20}, "table": {DenseSlots: 1 << 20},
+		"hashed": groupTunings["growing"],
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := tuned(t, tuning)
+			const n, low = 3000, math.MinInt64
+			input := []values{
+				r.random("int64", n, func() any { return low + r.rng.Int64N(3) }), r.random("decimal128(30,0)", n, func() any { return r.rng.IntN(4) - 1 }),
+				r.edgy("int64", n), r.edgy("string", n),
+			}
+			facts := pipeline.GroupFacts{Keys: []pipeline.KeyFacts{between(low, low+2), between(-1, 3)}}
+			r.checkKnown("Aggregate", facts, input, 3, []int{0, 1}, of("sum", 2).with("overflow", "SATURATE"), of("max", 3))
+		})
+	}
+}
+
+func TestGroupByKeysWithTooWideBounds(t *testing.T) {
+	r := newRig(t)
+	input := []values{r.edgy("int64", 300)}
+	r.checkKnown("Aggregate", pipeline.GroupFacts{Keys: []pipeline.KeyFacts{between(math.MinInt64, math.MaxInt64)}}, input, 1, []int{0}, of("count"))
+	_, err := gpu.NewGrouperWith(r.s, nil, nil, pipeline.GroupFacts{Keys: make([]pipeline.KeyFacts, 1)})
+	require.ErrorIs(t, err, gpu.ErrSizeMismatch)
+}
+
+// Counts carry out of their bytes, through full ones beside them, and into slots that have no rows.
+func TestGroupByByteCounts(t *testing.T) {
+	r := tuned(t, pipeline.GroupThresholds{DenseSlots: 1 << 20})
+	var keys []any
+	for key, count := range []int{255, 255, 256, 700, 0, 0, 1, 2000, 255, 512} {
+		keys = append(keys, slices.Repeat([]any{key}, count)...)
+	}
+	for range 2 {
+		input := []values{gputest.Col(int64Type, keys...)}
+		r.checkKnown("AddByteCounts", pipeline.GroupFacts{Keys: []pipeline.KeyFacts{between(0, 9)}}, input, 2, []int{0}, of("count"))
+		r.rng.Shuffle(len(keys), func(i, j int) { keys[i], keys[j] = keys[j], keys[i] })
+	}
+}
+
+// Runs that a condition drops within a warp are dropped there, and the others when they are whole.
+func TestGroupByWantedRuns(t *testing.T) {
+	r := tuned(t, groupTunings["shared memory"]).clean()
+	const n = 20_000
+	for _, c := range []struct{ longest, least, chunks int }{{7, 520, 3}, {7, 0, 1}, {1500, 30_000, 7}} {
+		key, left, sums := int64(-50), 0, map[any]int{}
+		input := []values{
+			generate(int64Type, n, func(int) any {
+				if left--; left < 0 {
+					key, left = key+1+r.rng.Int64N(3), r.rng.IntN(c.longest)
+				}
+				return key
+			}),
+			generate(int64Type, n, func(int) any { return r.rng.IntN(100) }),
+		}
+		for row, amount := range integers(input[1]) {
+			sums[input[0].Rows[row]] += amount
+		}
+		specs := []measureSpec{of("sum", 1), of("count")}
+		measures := r.bind(input, specs)
+		wanted, err := expr.NewCall("gt", []expr.Expr{references(input, []int{1})[0], expr.Int64(int64(c.least))})
+		require.NoError(t, err)
+		facts := pipeline.GroupFacts{Keys: []pipeline.KeyFacts{between(-50, key)}, Wanted: wanted}
+		facts.Keys[0].Ascending = true
+		r.s.StartTrace()
+		got, err := r.groupedWith(facts, input, c.chunks, references(input, []int{0}), measures)
+		r.requireKernel("TotalRuns")
+		kept := slices.DeleteFunc(span(n), func(row int) bool { return sums[input[0].Rows[row]] <= c.least })
+		require.NotEmpty(t, kept)
+		r.requireGroups([]values{input[0].Take(kept), input[1].Take(kept)}, []int{0}, specs, got, err)
+	}
+}
+
+func TestGroupByPartitions(t *testing.T) {
+	const n = 15_000
+	for name, fill := range map[string]float64{"roomy": 0.3, "overflowing": 1.2} {
+		t.Run(name, func(t *testing.T) {
+			r := tuned(t, pipeline.GroupThresholds{Samples: 512, Probes: 512, Spread: 3, RunGroups: math.MaxInt, LeafFill: fill})
+			many := func() any { return r.rng.Int64N(n) * 977 }
+			skewed := func() any { return gputest.Pick(r.rng, many(), many(), many(), gputest.Pick[any](r.rng, 5, 5, int64(math.MinInt64), int64(math.MinInt64+1))) }
+			for _, key := range []func() any{many, skewed} {
+				input := []values{r.random("int64", n, key), r.edgy("uint64", n), r.edgy("decimal128(38,2)", n)}
+				r.checkKnown("TotalLeaves", pipeline.GroupFacts{}, input, gputest.Pick(r.rng, 1, 3), []int{0},
+					of("count"), of("sum", 1).with("overflow", "SATURATE"), of("sum", 2).with("overflow", "SATURATE"))
+			}
+			// Long strings come in the first chunk or only in a later one.
+			for _, from := range []int{0, n / 2} {
+				input := []values{generate(stringType, n, func(row int) any {
+					return strings.Repeat("x", r.rng.IntN(20)*min(row/(from+1), 1)) + string(rune(0x100+r.rng.IntN(n)))
+				})}
+				r.checkKnown("TotalLeaves", pipeline.GroupFacts{}, input, 3, []int{0}, of("count"))
+				table := r.tableOf(input[0].Take(span(n)[n-2000:]))
+				cudatest.FailEachAllocation(t, r.s, func(s *gpu.Stream) error {
+					groups, err := gpu.GroupBy(r.ctx(), s, table, []int{0}, r.bind(input, []measureSpec{of("count")})...)
+					groups.Release()
+					return err
+				})
+			}
+		})
+	}
+}
