@@ -27,7 +27,7 @@ type backend interface {
 	Copy(stream uintptr, dst, src uint64, bytes int64) error
 	Fill(stream uintptr, dst uint64, value byte, bytes int64) error
 
-	Load(binary jit.Binary, name string) (uintptr, error)
+	Load(binary jit.Binary, name string) (kernel uintptr, unload func(), err error)
 	Occupancy(kernel uintptr, threads, sharedBytes int) (int, error)
 	Launch(stream, kernel uintptr, blocks, threads, sharedBytes int, args []uint64) error
 
@@ -96,7 +96,7 @@ func openSimulated(seed uint64) (*Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Device{backend: host.NewSimulated(seed), target: target{compiler, host.ABI + platform.Simulated()}, info: Info{
+	return &Device{backend: host.NewSimulated(seed), checked: true, target: target{compiler, host.ABI + platform.Simulated()}, info: Info{
 		Kind: Simulated, Name: "simulated GPU", Multiprocessors: simulatedMultiprocessors, WarpSize: warpLanes,
 		L2Bytes: simulatedL2Bytes, MemoryBytes: host.MemoryBytes(), MaxSharedBytes: host.MaxSharedBytes,
 	}}, nil

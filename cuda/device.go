@@ -1,12 +1,15 @@
 package cuda
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"warpflight/cuda/jit"
 )
@@ -51,17 +54,25 @@ func ParseKind(name string) (Kind, error) {
 	return Auto, fmt.Errorf("%w: device %q is not auto, cuda or cpu", ErrInvalidArgument, name)
 }
 
-// cacheBytes is the size that Open trims the kernel cache to.
-const cacheBytes = 512 << 20
+const (
+	// cacheBytes bounds the kernels on disk, and maxKernels those that a device keeps loaded.
+	cacheBytes = 512 << 20
+	maxKernels = 4096
+
+	defaultCompileLimit = 5 * time.Minute
+)
 
 // Options chooses a device.
 type Options struct {
 	Kind Kind
 	// Ordinal is the number of the GPU.
 	Ordinal int
-	// CacheDir holds compiled kernels, of which Open keeps the newest 512 MiB. The default is
+	// CacheDir holds compiled kernels, of which the 512 MiB that were used last are kept. The default is
 	// warpflight/kernels in the user's cache directory.
 	CacheDir string
+	// CompileLimit is the longest that one kernel may compile, and that a job may wait for all of its kernels
+	// (Stream.Serve). The default is 5 minutes.
+	CompileLimit time.Duration
 	// Seed decides the schedule of the simulated device.
 	Seed uint64
 	// CrossCompile lists GPU architectures, such as 90, for which every kernel must also compile with NVRTC.
@@ -82,17 +93,19 @@ type Info struct {
 
 // Device owns memory, kernels and streams.
 type Device struct {
-	compileTime atomic.Int64
-
 	info    Info
 	backend backend
 	pool    Pool
 	closed  atomic.Bool
+	// checked is set on the simulated device, and rehearsal on one that does no work.
+	checked   bool
+	rehearsal *rehearsal
 
 	target       target
 	crossTargets []target
 	cache        *jit.Cache
-	kernels      jit.Memo[*Kernel]
+	kernels      *jit.Memo[*Kernel]
+	compileLimit time.Duration
 
 	mu           sync.Mutex
 	queues, idle []*queue
@@ -130,6 +143,10 @@ func openKind(o Options) (*Device, error) {
 }
 
 func (d *Device) prepareCompilers(o Options) (err error) {
+	d.compileLimit = cmp.Or(o.CompileLimit, defaultCompileLimit)
+	if d.kernels, err = jit.NewMemo[*Kernel](maxKernels, runtime.GOMAXPROCS(0)); err != nil {
+		return err
+	}
 	for _, architecture := range o.CrossCompile {
 		t, err := gpuTarget(architecture)
 		if err != nil {
@@ -144,11 +161,8 @@ func (d *Device) prepareCompilers(o Options) (err error) {
 		}
 		o.CacheDir = filepath.Join(base, "warpflight", "kernels")
 	}
-	if d.cache, err = jit.Open(o.CacheDir); err != nil {
-		return err
-	}
-	d.cache.Trim(cacheBytes)
-	return nil
+	d.cache, err = jit.Open(o.CacheDir, cacheBytes)
+	return err
 }
 
 // Info describes the device.
@@ -162,6 +176,9 @@ func (d *Device) Memory() *Pool { return &d.pool }
 func (d *Device) Close() error {
 	if d.closed.Swap(true) {
 		return nil
+	}
+	if d.kernels != nil {
+		d.kernels.Close()
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()

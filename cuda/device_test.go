@@ -65,8 +65,7 @@ func TestCrossCompileCatchesHostOnlySource(t *testing.T) {
 }
 
 func TestKernelsComeBackFromDisk(t *testing.T) {
-	o := cudatest.Options(t)
-	o.CacheDir, o.CrossCompile = filepath.Join(t.TempDir(), "kernels"), nil
+	o := withEmptyCache(t)
 	var files []os.FileInfo
 	for range 2 {
 		d, s := open(t, o)

@@ -10,6 +10,8 @@ var (
 	ErrDeviceLost = fault.ErrDeviceLost
 	// ErrCompile means that a kernel could not be built.
 	ErrCompile = fault.ErrCompile
+	// ErrCompileLimit means that compiling took longer than Options.CompileLimit.
+	ErrCompileLimit = fault.ErrCompileLimit
 	// ErrNoDevice means that the machine has no GPU.
 	ErrNoDevice = fault.ErrNoDevice
 	// ErrNotInstalled means that the driver, NVRTC or the C++ compiler is missing or does not work.

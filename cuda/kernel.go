@@ -1,8 +1,10 @@
 package cuda
 
 import (
+	"context"
 	"fmt"
 	"regexp"
+	"runtime"
 	"strconv"
 	"sync"
 	"time"
@@ -51,10 +53,11 @@ func (s Source) program(header string) string {
 		s.Name, s.Threads, bounds, header, s.Name+".cu", s.Text)
 }
 
-// Kernel is a loaded kernel. It lives as long as its device.
+// Kernel is a loaded kernel. It stays loaded while the device remembers it or anyone holds it.
 type Kernel struct {
 	device  *Device
 	handle  uintptr
+	key     string
 	name    string
 	threads int
 
@@ -65,41 +68,83 @@ type Kernel struct {
 // Kernel returns the kernel that key stands for, calling source only if the device has not loaded it.
 // Equal keys must mean equal source. Concurrent calls with one key compile once.
 func (d *Device) Kernel(key string, source func() Source) (*Kernel, error) {
-	return d.kernels.Get(key, func() (*Kernel, error) {
-		started, s := time.Now(), source()
-		handle, err := d.load(s)
-		d.compileTime.Add(int64(time.Since(started)))
+	if d.closed.Load() {
+		return nil, fmt.Errorf("device: %w", ErrClosed)
+	}
+	if d.rehearsal != nil {
+		return d.rehearsal.kernel(d, key, source), nil
+	}
+	if k, ok := d.kernels.Get(key); ok {
+		return k, nil
+	}
+	order := d.order(key, source(), true)
+	defer order.Release()
+	return order.Wait(context.Background())
+}
+
+// Kernel is Device.Kernel on behalf of the job that the stream serves, if any.
+func (s *Stream) Kernel(key string, source func() Source) (*Kernel, error) {
+	d, t := s.device, s.task
+	if t == nil || d.rehearsal != nil {
+		return d.Kernel(key, source)
+	}
+	if k, ok := d.kernels.Get(key); ok {
+		return k, nil
+	}
+	started, src := time.Now(), source()
+	defer func() { s.compileTime += time.Since(started) }()
+	// What is on disk loads quickly, and a wrong guess would compile what no run needs.
+	stored := d.cache.Has(d.target.compiler, src.program(d.target.header))
+	order := d.order(key, src, true)
+	defer order.Release()
+	if !stored {
+		t.rehearse(d)
+	}
+	ctx, cancel := d.limit(t.ctx, s.compileTime)
+	defer cancel()
+	return order.Wait(ctx)
+}
+
+// CompileTime returns how long the job that the stream serves has waited for kernels to be compiled and loaded.
+func (s *Stream) CompileTime() time.Duration { return s.compileTime }
+
+// limit ends ctx when the rest of the time for compiling is spent.
+func (d *Device) limit(ctx context.Context, spent time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, d.compileLimit-spent, fmt.Errorf("%w: the limit is %s", ErrCompileLimit, d.compileLimit))
+}
+
+func (d *Device) order(key string, s Source, urgent bool) *jit.Order[*Kernel] {
+	return d.kernels.Order(key, urgent, func(ctx context.Context) (*Kernel, error) {
+		ctx, cancel := d.limit(ctx, 0)
+		defer cancel()
+		handle, unload, err := d.load(ctx, s)
 		if err != nil {
 			return nil, fmt.Errorf("kernel %s: %w", s.Name, err)
 		}
-		return &Kernel{device: d, handle: handle, name: s.Name, threads: s.Threads, resident: map[int]int{}}, nil
+		k := &Kernel{device: d, handle: handle, key: key, name: s.Name, threads: s.Threads, resident: map[int]int{}}
+		runtime.AddCleanup(k, func(unload func()) { unload() }, unload)
+		return k, nil
 	})
 }
 
-// CompileTime returns the time that all callers together have spent compiling and loading kernels.
-func (d *Device) CompileTime() time.Duration { return time.Duration(d.compileTime.Load()) }
-
-func (d *Device) load(s Source) (uintptr, error) {
-	if d.closed.Load() {
-		return 0, fmt.Errorf("device: %w", ErrClosed)
-	}
+func (d *Device) load(ctx context.Context, s Source) (handle uintptr, unload func(), err error) {
 	if err := s.validate(); err != nil {
-		return 0, err
+		return 0, nil, err
 	}
 	var builds errgroup.Group
 	var binary jit.Binary
 	builds.Go(func() (err error) {
-		binary, err = d.cache.Build(d.target.compiler, s.program(d.target.header))
+		binary, err = d.cache.Build(ctx, d.target.compiler, s.program(d.target.header))
 		return err
 	})
 	for _, t := range d.crossTargets {
 		builds.Go(func() error {
-			_, err := d.cache.Build(t.compiler, s.program(t.header))
+			_, err := d.cache.Build(ctx, t.compiler, s.program(t.header))
 			return err
 		})
 	}
 	if err := builds.Wait(); err != nil {
-		return 0, err
+		return 0, nil, err
 	}
 	return d.backend.Load(binary, s.Name)
 }

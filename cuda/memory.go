@@ -96,7 +96,7 @@ func (s *Stream) Alloc(bytes int64) (*Buffer, error) {
 	}
 	b := &Buffer{ptr: ptr, bytes: bytes, stream: s}
 	b.references.Store(1)
-	if s.device.info.Kind == Simulated {
+	if s.device.checked {
 		b.poison()
 	}
 	return b, nil
@@ -136,7 +136,7 @@ func (b *Buffer) Release() {
 	case left < 0:
 		panic("cuda: Release of a released buffer")
 	case left == 0:
-		if b.stream.device.info.Kind == Simulated {
+		if b.stream.device.checked {
 			b.checkCanary()
 			b.poison()
 		}

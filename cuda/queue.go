@@ -18,6 +18,8 @@ type queue struct {
 	mailbox  mailbox
 	// args is where a launch's arguments are copied, so that the caller's can stay on its stack.
 	args *[MaxArgWords]uint64
+	// launched keeps the kernels loaded that may still be running.
+	launched map[*Kernel]struct{}
 	// overrun is set by the simulated device alone.
 	overrun atomic.Pointer[error]
 }
@@ -60,7 +62,10 @@ func newQueue(b backend) (*queue, error) {
 		b.Free(handle, counters)
 		return nil, err
 	}
-	return &queue{handle: handle, counters: Ptr(counters), mailbox: mailbox{round: 1}, args: new([MaxArgWords]uint64)}, nil
+	return &queue{
+		handle: handle, counters: Ptr(counters), mailbox: mailbox{round: 1}, args: new([MaxArgWords]uint64),
+		launched: map[*Kernel]struct{}{},
+	}, nil
 }
 
 func (q *queue) destroy(b backend) error {

@@ -16,9 +16,10 @@ type Reply struct {
 	first  int // Its place in the page.
 	words  []uint64
 	err    error
-	// round is the mailbox's round in which a kernel last got the address, or 0 if none has.
-	round uint64
-	few   [4]uint64 // Spares most replies a second allocation.
+	// round is the mailbox's round in which a kernel last got the address, or 0 if none has, and writer is its key.
+	round  uint64
+	writer string
+	few    [4]uint64 // Spares most replies a second allocation.
 }
 
 // mailbox is the mapped memory of a queue's replies.
@@ -74,6 +75,7 @@ func (r *Reply) Wait() ([]uint64, error) {
 			}
 		}
 		r.deliver()
+		s.hear(r)
 	}
 	if r.err != nil {
 		return nil, r.err
@@ -121,12 +123,12 @@ func (m *mailbox) room(b backend, words int) (*page, error) {
 }
 
 // note marks the replies that a kernel's arguments point into.
-func (m *mailbox) note(args []uint64) {
+func (m *mailbox) note(kernel string, args []uint64) {
 	for _, p := range m.pages {
 		for _, arg := range args {
 			if word := (arg - uint64(p.ptr)) / 8; word < uint64(p.used) {
 				after, _ := slices.BinarySearchFunc(p.replies, int(word)+1, func(r *Reply, word int) int { return r.first - word })
-				p.replies[after-1].round = m.round
+				p.replies[after-1].round, p.replies[after-1].writer = m.round, kernel
 			}
 		}
 	}

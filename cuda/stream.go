@@ -3,6 +3,7 @@ package cuda
 import (
 	"fmt"
 	"math"
+	"time"
 )
 
 // Stream is a queue of work that runs in order, and the resource that its allocations come from.
@@ -18,6 +19,9 @@ type lease struct {
 	device *Device
 	closed bool
 	trace  *trace // Nil unless tracing.
+	task   *task  // Nil unless Serve was called.
+	// compileTime is how long the stream has waited for kernels.
+	compileTime time.Duration
 }
 
 // NewStream returns a stream that allocates from the device's pool. It is cheap enough for every query.
@@ -109,7 +113,8 @@ func (s *Stream) Launch(k *Kernel, blocks, sharedBytes int, args []uint64) error
 	if blocks == 0 {
 		return s.usable()
 	}
-	s.mailbox.note(args)
+	s.mailbox.note(k.key, args)
+	s.launched[k] = struct{}{}
 	err := s.enqueue(Span{Name: k.name, Blocks: blocks}, func() error {
 		return s.device.backend.Launch(s.handle, k.handle, blocks, k.threads, sharedBytes, s.args[:copy(s.args[:], args)])
 	})
@@ -135,10 +140,11 @@ func (s *Stream) Sync() error {
 		return err
 	}
 	err := s.device.backend.Sync(s.handle)
-	if s.device.info.Kind == Simulated {
+	if s.device.checked {
 		err = s.audit()
 	}
 	s.mailbox.endRound(err)
+	clear(s.launched)
 	return err
 }
 
@@ -148,10 +154,11 @@ func (s *Stream) Close() error {
 	if s.closed || s.device.closed.Load() {
 		return nil
 	}
+	s.task.release()
 	err := s.Sync()
 	s.mailbox.eachPending((*Reply).deliver)
 	s.trace.close()
-	s.closed, s.trace = true, nil
+	s.closed, s.trace, s.task = true, nil, nil
 	s.device.returnQueue(s.queue)
 	return err
 }

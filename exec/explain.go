@@ -23,12 +23,12 @@ func (q *Query) Explain() string { return q.explain(func(*step) string { return 
 // it gave, its own time, the most memory that the run held meanwhile, how much
 // of the time went to compiling, and the device's time in each kernel. It waits for the device between steps.
 func (q *Query) Analyze(ctx context.Context) (string, error) {
-	r, err := q.engine.newRun(ctx)
+	r, err := q.newRun(ctx)
 	if err != nil {
 		return "", err
 	}
 	p := startProfile(r)
-	if err := errors.Join(r.each(q.root, func(chunk) error { return nil }), r.close()); err != nil {
+	if err := errors.Join(r.each(q.root, discard), r.close()); err != nil {
 		return "", err
 	}
 	text := q.explain(func(st *step) string {

@@ -47,13 +47,13 @@ type profile struct {
 	total   expense
 	current *measurement
 	memory  meter
-	// The clock, and the device's time spent compiling, when current took control.
+	// The clock, and the stream's time spent waiting for kernels, when current took control.
 	since    time.Time
 	compiled time.Duration
 }
 
 func startProfile(r *run) *profile {
-	p := &profile{steps: map[*step]*measurement{}, current: new(measurement), since: time.Now(), compiled: r.s.Device().CompileTime()}
+	p := &profile{steps: map[*step]*measurement{}, current: new(measurement), since: time.Now(), compiled: r.s.CompileTime()}
 	p.memory.from = r.s.Memory()
 	r.profile, r.s = p, r.s.WithMemory(&p.memory)
 	r.s.StartTrace()
@@ -90,9 +90,9 @@ func (p *profile) during(r *run, m *measurement, f func() error) error {
 
 func (p *profile) switchTo(r *run, m *measurement) error {
 	err := r.s.Sync()
-	now, compiled := time.Now(), r.s.Device().CompileTime()
+	now, compiled := time.Now(), r.s.CompileTime()
 	spent := expense{time: now.Sub(p.since), memory: p.memory.peak.Swap(p.memory.inUse.Load())}
-	spent.compile = min(compiled-p.compiled, spent.time) // Kernels may compile side by side.
+	spent.compile = compiled - p.compiled
 	p.current.expense.add(spent)
 	p.total.add(spent)
 	spans, traceErr := r.s.StopTrace()

@@ -48,7 +48,7 @@ func (p withStack) Stack() []byte { return p.stack }
 // Run starts the query. Cancelling ctx ends it at the next chunk. The caller
 // closes the result.
 func (q *Query) Run(ctx context.Context) (*Result, error) {
-	r, err := q.engine.newRun(ctx)
+	r, err := q.newRun(ctx)
 	if err != nil {
 		return nil, err
 	}

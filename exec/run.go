@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
+
+	"github.com/rs/zerolog"
 
 	"warpflight/cuda"
 	"warpflight/exec/catalog"
@@ -50,8 +53,36 @@ func (e *Engine) newRun(ctx context.Context) (*run, error) {
 	if e.options.Memory != nil {
 		s = s.WithMemory(e.options.Memory)
 	}
-	return &run{ctx: ctx, s: s, options: e.options, tables: e.tables, kept: map[*subplan]*kept{}}, nil
+	s.Serve(ctx, nil)
+	return e.runOn(ctx, s), nil
 }
+
+func (e *Engine) runOn(ctx context.Context, s *cuda.Stream) *run {
+	return &run{ctx: ctx, s: s, options: e.options, tables: e.tables, kept: map[*subplan]*kept{}}
+}
+
+// newRun returns a run of q that compiles its kernels side by side.
+func (q *Query) newRun(ctx context.Context) (*run, error) {
+	r, err := q.engine.newRun(ctx)
+	if err == nil {
+		r.s.Serve(ctx, func(s *cuda.Stream) { q.rehearse(ctx, s) })
+	}
+	return r, err
+}
+
+// rehearse runs q on a stream that only orders kernels. What it is told may be
+// false, so however it ends, it says nothing about the query.
+func (q *Query) rehearse(ctx context.Context, s *cuda.Stream) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			zerolog.Ctx(ctx).Warn().Any("cause", cause).Bytes("stack", debug.Stack()).Msg("a rehearsal panicked")
+		}
+	}()
+	r := q.engine.runOn(ctx, s)
+	_ = errors.Join(r.each(q.root, discard), r.close())
+}
+
+func discard(chunk) error { return nil }
 
 // close waits, because the pinned tables may be freed on another stream next.
 func (r *run) close() error {

@@ -30,6 +30,7 @@ var statusCodes = []struct {
 	{context.Canceled, codes.Canceled},
 	{context.DeadlineExceeded, codes.DeadlineExceeded},
 	{cuda.ErrOutOfMemory, codes.ResourceExhausted},
+	{cuda.ErrCompileLimit, codes.ResourceExhausted},
 	{catalog.ErrNotFound, codes.NotFound},
 	{catalog.ErrExists, codes.AlreadyExists},
 	{catalog.ErrReadOnly, codes.FailedPrecondition},

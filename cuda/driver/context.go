@@ -113,6 +113,7 @@ func (c *Context) Close() error {
 	for _, module := range c.modules {
 		C.wf_module_unload(c.handle, module)
 	}
+	c.modules = nil
 	c.freeStaging(c.staging)
 	device := c.device
 	return errors.Join(err, check("release the GPU", C.wf_close(&device)))

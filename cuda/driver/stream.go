@@ -10,6 +10,7 @@ package driver
 import "C"
 
 import (
+	"slices"
 	"time"
 	"unsafe"
 
@@ -33,8 +34,8 @@ func (c *Context) Sync(stream uintptr) error {
 	})
 }
 
-// Load loads a cubin, and returns its kernel of that name, which lives until the context closes.
-func (c *Context) Load(binary jit.Binary, name string) (uintptr, error) {
+// Load loads a cubin, and returns its kernel of that name and the function that unloads it, as Close also does.
+func (c *Context) Load(binary jit.Binary, name string) (uintptr, func(), error) {
 	image, symbol := C.CBytes(binary.Image), C.CString(name)
 	defer C.free(image)
 	defer C.free(unsafe.Pointer(symbol))
@@ -44,10 +45,19 @@ func (c *Context) Load(binary jit.Binary, name string) (uintptr, error) {
 		status = C.wf_module_load(c.handle, image, symbol, c.device.shared_bytes, &module, &function)
 	}
 	if err := check("load", status); err != nil {
-		return 0, err
+		return 0, nil, err
 	}
 	c.keep(&c.modules, module)
-	return uintptr(function), nil
+	return uintptr(function), func() { c.unload(module) }, nil
+}
+
+func (c *Context) unload(module C.wf_handle) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if i := slices.Index(c.modules, module); i >= 0 {
+		c.modules = slices.Delete(c.modules, i, i+1)
+		C.wf_module_unload(c.handle, module)
+	}
 }
 
 // Occupancy returns how many blocks one multiprocessor runs at once.

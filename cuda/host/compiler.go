@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"warpflight/cuda/internal/fault"
+	"warpflight/cuda/jit"
 )
 
 // ABI is the C source that must precede a kernel's platform header.
@@ -42,12 +43,12 @@ func NewCompiler(simulated bool) (*Compiler, error) {
 		c.flags = append(c.flags, "-O2")
 	}
 	// The predefined macros name the compiler's version and every feature that -march=native turned on.
-	macros, err := c.run("", "-dM", "-E", "-x", "c++", "-")
+	macros, err := c.run(context.Background(), os.TempDir(), "", "-dM", "-E", "-x", "c++", "-")
 	if err != nil {
 		return nil, fmt.Errorf("%w: the CPU device needs a C++ compiler (install g++, or name one in CXX): %w",
 			fault.ErrNotInstalled, err)
 	}
-	c.identity = strings.Join(c.flags, " ") + "\n" + strings.Join(slices.Sorted(strings.Lines(macros)), "")
+	c.identity = strings.Join(c.flags, " ") + "\n" + strings.Join(slices.Sorted(strings.Lines(string(macros))), "")
 	return c, nil
 }
 
@@ -55,7 +56,7 @@ func NewCompiler(simulated bool) (*Compiler, error) {
 func (c *Compiler) Identity() string { return c.identity }
 
 // Compile returns a shared library.
-func (c *Compiler) Compile(source string) ([]byte, error) {
+func (c *Compiler) Compile(ctx context.Context, source string) ([]byte, error) {
 	dir, err := os.MkdirTemp("", "warpflight-kernel-")
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", fault.ErrCompile, err)
@@ -63,19 +64,19 @@ func (c *Compiler) Compile(source string) ([]byte, error) {
 	defer os.RemoveAll(dir)
 	library := filepath.Join(dir, "kernel.so")
 	// Linking the C++ library would take longer than compiling most kernels.
-	if _, err := c.run(source, "-shared", "-nostdlib", "-o", library, "-x", "c++", "-", "-lm", "-lc", "-lgcc"); err != nil {
+	if _, err := c.run(ctx, dir, source, "-shared", "-nostdlib", "-o", library, "-x", "c++", "-", "-lm", "-lc", "-lgcc"); err != nil {
 		return nil, fmt.Errorf("%w: %w", fault.ErrCompile, err)
 	}
 	return os.ReadFile(library)
 }
 
-func (c *Compiler) run(input string, args ...string) (string, error) {
-	// Other callers may be waiting for this kernel, so no one caller's context may cancel it.
-	cmd := exec.CommandContext(context.Background(), c.program, slices.Concat(c.flags, args)...)
-	cmd.Stdin = strings.NewReader(input)
-	output, err := cmd.CombinedOutput()
+// run has the compiler keep its temporary files in dir, as it cannot remove them if it is killed.
+func (c *Compiler) run(ctx context.Context, dir, input string, args ...string) ([]byte, error) {
+	cmd := exec.CommandContext(ctx, c.program, slices.Concat(c.flags, args)...)
+	cmd.Env = append(os.Environ(), "TMPDIR="+dir)
+	output, err := jit.Run(ctx, cmd, input)
 	if err != nil {
-		return "", fmt.Errorf("%s: %w\n%s", c.program, err, output)
+		return nil, fmt.Errorf("%s: %w", c.program, err)
 	}
-	return string(output), nil
+	return output, nil
 }

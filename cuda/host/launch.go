@@ -1,17 +1,18 @@
 package host
 
 /*
-#cgo noescape wf_run
-#cgo nocallback wf_run
+#cgo noescape wf_spread
+#cgo nocallback wf_spread
 #cgo nocallback wf_arg_bytes
+#include <dlfcn.h>
 #include <stdlib.h>
 #include "run.h"
+#include "team.h"
 */
 import "C"
 
 import (
 	"fmt"
-	"sync"
 	"unsafe"
 
 	"warpflight/cuda/internal/fault"
@@ -21,16 +22,17 @@ import (
 // simulatedResidents is how many blocks a simulated multiprocessor claims to hold.
 const simulatedResidents = 2
 
-// Load loads a library that a Compiler built, and returns its kernel.
-func (*Machine) Load(binary jit.Binary, _ string) (uintptr, error) {
+// Load loads a library that a Compiler built, and returns its kernel and the function that unloads it.
+func (*Machine) Load(binary jit.Binary, _ string) (uintptr, func(), error) {
 	path := C.CString(binary.Path)
 	defer C.free(unsafe.Pointer(path))
 	var message [C.WF_MESSAGE_BYTES]C.char
-	kernel := C.wf_load(path, &message[0])
+	var library unsafe.Pointer
+	kernel := C.wf_load(path, &library, &message[0])
 	if kernel == 0 {
-		return 0, fmt.Errorf("%w: %s", fault.ErrCompile, C.GoString(&message[0]))
+		return 0, nil, fmt.Errorf("%w: %s", fault.ErrCompile, C.GoString(&message[0]))
 	}
-	return uintptr(kernel), nil
+	return uintptr(kernel), func() { C.dlclose(library) }, nil
 }
 
 // Occupancy returns how many blocks one multiprocessor runs at once.
@@ -53,7 +55,7 @@ func (m *Machine) Launch(_, kernel uintptr, blocks, _, sharedBytes int, args []u
 	if m.simulated {
 		return m.simulate(l)
 	}
-	return l.spread(min(blocks, m.cores))
+	return finished(C.wf_spread(l.kernel, l.args, l.blocks, l.sharedBytes, C.int(m.cores)))
 }
 
 type launch struct {
@@ -62,17 +64,8 @@ type launch struct {
 	blocks, sharedBytes C.int
 }
 
-// spread runs the blocks on the calling goroutine and workers-1 others. The caller starts at once, so
-// a short kernel is over before any other thread has woken.
-func (l launch) spread(workers int) error {
-	next := new(C.int64_t)
-	var others sync.WaitGroup
-	for range workers - 1 {
-		others.Go(func() { C.wf_run(l.kernel, l.args, l.blocks, l.sharedBytes, next) })
-	}
-	// A worker without memory takes no block, so all blocks have run if this one had memory.
-	ran := C.wf_run(l.kernel, l.args, l.blocks, l.sharedBytes, next)
-	others.Wait()
+// finished takes what a function of team.h returned.
+func finished(ran C.int) error {
 	if ran == 0 {
 		return fmt.Errorf("shared memory: %w", fault.ErrOutOfMemory)
 	}

@@ -6,12 +6,12 @@ package host
 
 /*
 #cgo CFLAGS: -std=gnu11
-#cgo LDFLAGS: -ldl
+#cgo LDFLAGS: -ldl -lpthread
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 #include "run.h"
+#include "team.h"
 
 // Without huge pages, the page faults of a new buffer cost more than most kernels that fill it.
 static uintptr_t wf_alloc(size_t bytes) {
@@ -23,7 +23,6 @@ static uintptr_t wf_alloc(size_t bytes) {
 }
 
 static void wf_free(uintptr_t p) { free((void*)p); }
-static void wf_fill(uintptr_t p, int value, size_t bytes) { memset((void*)p, value, bytes); }
 */
 import "C"
 
@@ -78,7 +77,7 @@ func Bytes(address uint64, length int64) []byte {
 	return unsafe.Slice((*byte)(unsafe.Add(nil, address)), length)
 }
 
-// Close frees the simulators. Kernels stay loaded, as every machine of the process shares them.
+// Close frees the simulators.
 func (m *Machine) Close() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -134,15 +133,13 @@ func (*Machine) Download(_ uintptr, dsts [][]byte, srcs []uint64) error {
 }
 
 // Copy copies within the device.
-func (*Machine) Copy(_ uintptr, dst, src uint64, bytes int64) error {
-	copy(Bytes(dst, bytes), Bytes(src, bytes))
-	return nil
+func (m *Machine) Copy(_ uintptr, dst, src uint64, bytes int64) error {
+	return finished(C.wf_write(C.uintptr_t(dst), C.uintptr_t(src), 0, C.size_t(bytes), C.int(m.cores)))
 }
 
 // Fill sets bytes to value.
-func (*Machine) Fill(_ uintptr, dst uint64, value byte, bytes int64) error {
-	C.wf_fill(C.uintptr_t(dst), C.int(value), C.size_t(bytes))
-	return nil
+func (m *Machine) Fill(_ uintptr, dst uint64, value byte, bytes int64) error {
+	return finished(C.wf_write(C.uintptr_t(dst), 0, C.int(value), C.size_t(bytes), C.int(m.cores)))
 }
 
 // Record returns an event, which is just the present time.

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-uintptr_t wf_load(const char* path, char* message) {
-  void* library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-  void* kernel = library ? dlsym(library, "wf_exported_kernel") : NULL;
+uintptr_t wf_load(const char* path, void** library, char* message) {
+  *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  void* kernel = *library ? dlsym(*library, "wf_exported_kernel") : NULL;
   if (!kernel) snprintf(message, WF_MESSAGE_BYTES, "%s", dlerror());
   return (uintptr_t)kernel;
 }

@@ -10,7 +10,7 @@
 enum { WF_MAX_THREADS = 1024, WF_MAX_ARG_BYTES = 32768, WF_MAX_SHARED_BYTES = 223 * 1024, WF_MESSAGE_BYTES = 512 };
 
 // Loads a kernel's library. Returns 0, and writes the reason to message, if it cannot.
-uintptr_t wf_load(const char* path, char* message);
+uintptr_t wf_load(const char* path, void** library, char* message);
 size_t wf_arg_bytes(uintptr_t kernel);
 
 // Runs blocks, taking their numbers from *next, until none is left. Returns 0 if memory ran out first.

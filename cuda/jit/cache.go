@@ -1,11 +1,12 @@
 // Package jit caches compiled kernels, in memory (Memo) and on disk (Cache).
 //
 // Any number of goroutines and processes may share a cache directory. The package knows no
-// compiler and no device.
+// particular compiler and no device.
 package jit
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -15,14 +16,17 @@ import (
 	"regexp"
 	"runtime"
 	"slices"
+	"sync/atomic"
 	"syscall"
+	"time"
 )
 
 // Compiler turns source into machine code.
 type Compiler interface {
 	// Identity differs whenever the same source could compile differently: by version, flags or target.
 	Identity() string
-	Compile(source string) ([]byte, error)
+	// Compile stops when ctx ends.
+	Compile(ctx context.Context, source string) ([]byte, error)
 }
 
 // Binary is a compiled kernel.
@@ -33,16 +37,25 @@ type Binary struct {
 }
 
 // Cache is a directory of compiled kernels. An entry is the compiler's output followed by a checksum.
-type Cache struct{ dir string }
+type Cache struct {
+	dir     string
+	limit   int64
+	written atomic.Int64 // Since the last trim.
+}
+
+// trimShare is the part of the limit that a trim leaves free, and that may be written before the next.
+const trimShare = 8
 
 // entryName matches entries, and the files that become them.
 var entryName = regexp.MustCompile(`^[0-9a-f]{64}(\.partial\d+)?$`)
 
-// compiling holds a token for each compilation that this process is running.
-var compiling = make(chan struct{}, runtime.GOMAXPROCS(0))
+// compiling holds a token for each compilation that this process is running. There are more than cores,
+// so that builds which only fill idle cores do not hold up one that is waited for.
+var compiling = make(chan struct{}, 2*runtime.GOMAXPROCS(0))
 
 // Open creates dir if need be. Its files get run as code, so nobody else may be able to write to it.
-func Open(dir string) (*Cache, error) {
+// The entries that were used longest ago are removed to keep it within limit bytes.
+func Open(dir string, limit int64) (*Cache, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, fmt.Errorf("kernel cache: %w", err)
@@ -58,12 +71,16 @@ func Open(dir string) (*Cache, error) {
 	if !ok || int(stat.Uid) != os.Geteuid() || info.Mode().Perm()&0o022 != 0 {
 		return nil, fmt.Errorf("kernel cache %s: %w: it must be yours, and writable by you alone", dir, os.ErrPermission)
 	}
-	return &Cache{dir}, nil
+	c := &Cache{dir: dir, limit: limit}
+	c.trim()
+	return c, nil
 }
 
-// Trim removes the oldest entries until the rest fit in limit bytes. Other processes may be trimming too, so
-// an entry that cannot be read or removed is passed over.
-func (c *Cache) Trim(limit int64) {
+// trim removes the oldest entries. Other processes may be trimming too, so an entry that cannot be read or
+// removed is passed over.
+func (c *Cache) trim() {
+	c.written.Store(0)
+	limit := c.limit - c.limit/trimShare
 	entries, _ := os.ReadDir(c.dir)
 	var files []os.FileInfo
 	for _, entry := range entries {
@@ -79,25 +96,44 @@ func (c *Cache) Trim(limit int64) {
 	}
 }
 
+func (c *Cache) path(compiler Compiler, source string) string {
+	return filepath.Join(c.dir, hex.EncodeToString(digest(compiler.Identity(), []byte(source))))
+}
+
+// Has reports whether there is an entry for the source, which may yet prove damaged.
+func (c *Cache) Has(compiler Compiler, source string) bool {
+	_, err := os.Stat(c.path(compiler, source))
+	return err == nil
+}
+
 // Build returns the compiled source. It compiles only if the entry is missing or damaged.
-func (c *Cache) Build(compiler Compiler, source string) (Binary, error) {
-	key := digest(compiler.Identity(), []byte(source))
-	name := hex.EncodeToString(key)
-	path := filepath.Join(c.dir, name)
+func (c *Cache) Build(ctx context.Context, compiler Compiler, source string) (Binary, error) {
+	path := c.path(compiler, source)
+	name := filepath.Base(path)
 	if entry, err := os.ReadFile(path); err == nil && len(entry) > sha256.Size {
 		image, sum := entry[:len(entry)-sha256.Size], entry[len(entry)-sha256.Size:]
 		if bytes.Equal(sum, digest(name, image)) {
+			_ = os.Chtimes(path, time.Time{}, time.Now()) // At worst it is removed too soon.
 			return Binary{image, path}, nil
 		}
 	}
 
-	compiling <- struct{}{}
-	defer func() { <-compiling }()
-	image, err := compiler.Compile(source)
+	select {
+	case compiling <- struct{}{}:
+		defer func() { <-compiling }()
+	case <-ctx.Done():
+		return Binary{}, context.Cause(ctx)
+	}
+	image, err := compiler.Compile(ctx, source)
 	if err != nil {
 		return Binary{}, err
 	}
-	if err := c.write(path, append(image, digest(name, image)...)); err != nil {
+	entry := append(image, digest(name, image)...)
+	if size := int64(len(entry)); c.written.Add(size) > c.limit/trimShare {
+		c.trim()
+		c.written.Add(size)
+	}
+	if err := c.write(path, entry); err != nil {
 		return Binary{}, fmt.Errorf("kernel cache: %w", err)
 	}
 	return Binary{image, path}, nil

@@ -1,15 +1,17 @@
 package jit_test
 
 import (
+	"context"
 	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"strconv"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sync/errgroup"
 
 	"warpflight/cuda/jit"
 )
@@ -22,16 +24,16 @@ type echo struct {
 
 func (e *echo) Identity() string { return e.identity }
 
-func (e *echo) Compile(source string) ([]byte, error) {
+func (e *echo) Compile(_ context.Context, source string) ([]byte, error) {
 	e.calls.Add(1)
 	return []byte(e.identity + "|" + source), nil
 }
 
 func build(t *testing.T, dir string, compiler *echo, source string) string {
 	t.Helper()
-	cache, err := jit.Open(dir)
+	cache, err := jit.Open(dir, 1<<20)
 	require.NoError(t, err)
-	binary, err := cache.Build(compiler, source)
+	binary, err := cache.Build(t.Context(), compiler, source)
 	require.NoError(t, err)
 	require.Equal(t, compiler.identity+"|"+source, string(binary.Image))
 	return binary.Path
@@ -64,14 +66,15 @@ func TestDamagedEntryIsRebuilt(t *testing.T) {
 	}
 }
 
-func TestTrimRemovesOnlyTheOldestEntries(t *testing.T) {
+func TestOpenRemovesOnlyTheEntriesUsedLongestAgo(t *testing.T) {
 	dir, compiler := filepath.Join(t.TempDir(), "cache"), &echo{}
 	old, recent, foreign := build(t, dir, compiler, "1"), build(t, dir, compiler, "2"), filepath.Join(dir, "notes")
 	require.NoError(t, os.WriteFile(foreign, make([]byte, 100), 0o600))
-	require.NoError(t, os.Chtimes(old, time.Time{}, time.Unix(1, 0)))
-	cache, err := jit.Open(dir)
+	require.NoError(t, os.Chtimes(old, time.Time{}, time.Unix(2, 0)))
+	require.NoError(t, os.Chtimes(recent, time.Time{}, time.Unix(1, 0)))
+	build(t, dir, compiler, "2")
+	_, err := jit.Open(dir, 50)
 	require.NoError(t, err)
-	cache.Trim(50)
 	require.NoFileExists(t, old)
 	require.FileExists(t, recent)
 	require.FileExists(t, foreign)
@@ -80,42 +83,35 @@ func TestTrimRemovesOnlyTheOldestEntries(t *testing.T) {
 func TestCacheMustBePrivate(t *testing.T) {
 	dir := t.TempDir()
 	require.NoError(t, os.Chmod(dir, 0o777))
-	_, err := jit.Open(dir)
+	_, err := jit.Open(dir, 1<<20)
 	require.ErrorIs(t, err, os.ErrPermission)
 }
 
-func TestMemoBuildsEachKeyOnceAndKeysSideBySide(t *testing.T) {
-	var memo jit.Memo[string]
-	var builds atomic.Int32
-	var g errgroup.Group
-	meet := make(chan struct{})
-	got := make([]string, 16)
-	for i := range got {
-		key := []string{"a", "b"}[i%2]
-		g.Go(func() (err error) {
-			got[i], err = memo.Get(key, func() (string, error) {
-				builds.Add(1)
-				select { // Neither build ends unless the other is running.
-				case meet <- struct{}{}:
-				case <-meet:
-				}
-				return key, nil
-			})
-			return err
-		})
-	}
-	require.NoError(t, g.Wait())
-	require.EqualValues(t, 2, builds.Load())
-	for i, value := range got {
-		require.Equal(t, []string{"a", "b"}[i%2], value)
+func TestCacheStaysWithinItsLimit(t *testing.T) {
+	const limit = 1000
+	dir := filepath.Join(t.TempDir(), "cache")
+	cache, err := jit.Open(dir, limit)
+	require.NoError(t, err)
+	for i := range 100 {
+		binary, err := cache.Build(t.Context(), &echo{}, strconv.Itoa(i))
+		require.NoError(t, err)
+		require.FileExists(t, binary.Path)
+		entries, err := os.ReadDir(dir)
+		require.NoError(t, err)
+		var size int64
+		for _, entry := range entries {
+			info, err := entry.Info()
+			require.NoError(t, err)
+			size += info.Size()
+		}
+		require.LessOrEqual(t, size, int64(limit))
 	}
 }
 
-func TestMemoForgetsFailures(t *testing.T) {
-	var memo jit.Memo[int]
-	_, err := memo.Get("key", func() (int, error) { return 0, errors.ErrUnsupported })
+func TestRunKillsTheCompilerAndItsChildren(t *testing.T) {
+	ctx, cancel := context.WithTimeoutCause(t.Context(), 50*time.Millisecond, errors.ErrUnsupported)
+	defer cancel()
+	// Run reads the output to its end, so it returns only when the child is gone too.
+	_, err := jit.Run(ctx, exec.CommandContext(ctx, "sh", "-c", "sleep 3600 & wait"), "")
 	require.ErrorIs(t, err, errors.ErrUnsupported)
-	value, err := memo.Get("key", func() (int, error) { return 7, nil })
-	require.NoError(t, err)
-	require.Equal(t, 7, value)
 }

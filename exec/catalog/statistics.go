@@ -26,6 +26,7 @@ func (t *Table) Statistics(ctx context.Context, device *cuda.Device, column int)
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
+	s.Serve(ctx, nil)
 	all := new(Statistics)
 	for _, chunk := range t.chunks {
 		d := chunk.described[column].Load()

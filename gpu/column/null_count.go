@@ -20,7 +20,7 @@ func (c *Column) NullCount(s *cuda.Stream) (int, error) {
 	if known := c.KnownNullCount(); known != UnknownNullCount {
 		return known, nil
 	}
-	kernel, err := s.Device().Kernel("null_count", func() cuda.Source {
+	kernel, err := s.Kernel("null_count", func() cuda.Source {
 		return cuda.Source{Name: "null_count", Text: nullCountSource, Threads: nullCountThreads}
 	})
 	if err != nil {
@@ -39,6 +39,8 @@ func (c *Column) NullCount(s *cuda.Stream) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	c.SetNullCount(int(count[0]))
+	if !s.Rehearsing() {
+		c.SetNullCount(int(count[0]))
+	}
 	return int(count[0]), nil
 }

@@ -9,6 +9,7 @@ var (
 	ErrOutOfMemory     = errors.New("out of device memory")
 	ErrDeviceLost      = errors.New("device lost")
 	ErrCompile         = errors.New("kernel compilation failed")
+	ErrCompileLimit    = errors.New("compiling kernels took too long")
 	ErrNoDevice        = errors.New("no GPU")
 	ErrNotInstalled    = errors.New("device software is missing or broken")
 	ErrInvalidArgument = errors.New("invalid device call")

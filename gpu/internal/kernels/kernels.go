@@ -119,7 +119,7 @@ func Launch(s *cuda.Stream, job Term, shape Shape) error {
 	if shape.Blocks == 0 {
 		return nil
 	}
-	k, err := Compile(s.Device(), job, shape)
+	k, err := compile(s, job, shape)
 	if err != nil {
 		return err
 	}
@@ -129,8 +129,7 @@ func Launch(s *cuda.Stream, job Term, shape Shape) error {
 	return s.Launch(k, shape.Blocks, shape.SharedBytes, job.Words)
 }
 
-// Compile returns the kernel for job, whose words need only be right in number.
-func Compile(d *cuda.Device, job Term, shape Shape) (*cuda.Kernel, error) {
+func compile(s *cuda.Stream, job Term, shape Shape) (*cuda.Kernel, error) {
 	if len(job.Words) > cuda.MaxArgWords {
 		return nil, fmt.Errorf("%w: too many columns or literals in one step: it takes %d arguments, and the limit is %d",
 			types.ErrUnsupported, len(job.Words), cuda.MaxArgWords)
@@ -139,7 +138,7 @@ func Compile(d *cuda.Device, job Term, shape Shape) (*cuda.Kernel, error) {
 		shape.Threads = DefaultThreads
 	}
 	key := string([]byte{byte(shape.Threads / 32), byte(shape.MinBlocks)}) + job.Type + job.Source
-	return d.Kernel(key, func() cuda.Source {
+	return s.Kernel(key, func() cuda.Source {
 		name, _, _ := strings.Cut(job.Type, "<")
 		return cuda.Source{Name: "wf_" + name, Text: Text(job), Threads: shape.Threads, MinBlocks: shape.MinBlocks}
 	})

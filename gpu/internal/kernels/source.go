@@ -14,25 +14,45 @@ import (
 var headerFiles embed.FS
 
 var (
-	includeLine = regexp.MustCompile(`(?m)^#(?:include "([\w.]+)"|pragma once)\n`)
-	structName  = regexp.MustCompile(`(?m)^(?:template <.*> )?struct (?:alignas\(.*\) )?(\w+)`)
+	structName  = regexp.MustCompile(`^(?:template <.*> )?struct (?:alignas\(.*\) )?(\w+)`)
 	identifier  = regexp.MustCompile(`[A-Z]\w*`)
 )
 
+// unit is source whose includes have been taken out.
+type unit struct {
+	includes []string
+	body     string
+}
+
+func parse(text string) (u unit) {
+	var body strings.Builder
+	for line := range strings.Lines(text) {
+		if name, ok := strings.CutPrefix(line, `#include "`); ok {
+			u.includes = append(u.includes, strings.TrimSuffix(name, "\"\n"))
+		} else if line != "#pragma once\n" {
+			body.WriteString(line)
+		}
+	}
+	u.body = body.String()
+	return u
+}
+
 type headerSet struct {
-	text      map[string]string // By file name.
+	units     map[string]unit   // By file name.
 	declaring map[string]string // The file of each top-level struct.
 }
 
 var headers = sync.OnceValue(func() headerSet {
-	set := headerSet{text: map[string]string{}, declaring: map[string]string{}}
+	set := headerSet{units: map[string]unit{}, declaring: map[string]string{}}
 	files, _ := fs.Glob(headerFiles, "include/*.cuh")
 	for _, file := range files {
 		data, _ := headerFiles.ReadFile(file)
 		name, text := path.Base(file), string(data)
-		set.text[name] = text
-		for _, match := range structName.FindAllStringSubmatch(text, -1) {
-			set.declaring[match[1]] = name
+		set.units[name] = parse(text)
+		for line := range strings.Lines(text) {
+			if match := structName.FindStringSubmatch(line); match != nil {
+				set.declaring[match[1]] = name
+			}
 		}
 	}
 	return set
@@ -43,30 +63,27 @@ var headers = sync.OnceValue(func() headerSet {
 func Text(job Term) string {
 	var out strings.Builder
 	set, seen := headers(), map[string]bool{"": true}
-	var include func(name string)
-	body := func(text string) string {
-		for _, match := range includeLine.FindAllStringSubmatch(text, -1) {
-			include(match[1])
+	var include func(names ...string)
+	include = func(names ...string) {
+		for _, name := range names {
+			if seen[name] {
+				continue
+			}
+			seen[name] = true
+			header, ok := set.units[name]
+			if !ok {
+				header.body = "#error no header " + name + "\n"
+			}
+			include(header.includes...)
+			out.WriteString(header.body)
 		}
-		return includeLine.ReplaceAllString(text, "")
-	}
-	include = func(name string) {
-		if seen[name] {
-			return
-		}
-		seen[name] = true
-		text, ok := set.text[name]
-		if !ok {
-			text = "#error no header " + name + "\n"
-		}
-		text = body(text)
-		out.WriteString(text)
 	}
 	for _, name := range identifier.FindAllString(job.Type+" "+job.Source, -1) {
 		include(set.declaring[name])
 	}
-	own := body(job.Source)
-	fmt.Fprintf(&out, "namespace wf {\n%s\nusing Job = %s;\n", own, job.Type)
+	own := parse(job.Source)
+	include(own.includes...)
+	fmt.Fprintf(&out, "namespace wf {\n%s\nusing Job = %s;\n", own.body, job.Type)
 	fmt.Fprintf(&out, "static_assert(sizeof(Job) == %d * 8, \"Go packs another size\");\n}\n", len(job.Words))
 	out.WriteString("WF_KERNEL(wf::Job, job) { job.run(); }\n")
 	return out.String()
