@@ -6,6 +6,7 @@ const (
 	sampleRun     = 32 // The adjacent rows of a SpacedRow.
 	rowsPerSample = 32
 	fewTaken      = 16
+	guessedGroups = 16 // How many a rehearsal finds.
 )
 
 // groupSample is what some of a flow's rows have shown.

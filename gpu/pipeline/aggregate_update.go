@@ -44,8 +44,15 @@ type tally struct {
 const tallyWords = 7
 
 func newUpdater(f *feed, flow Flow, s state) *updater {
-	u := &updater{program: flow.program(f.to.stream), to: f.to, table: &f.to.table, n: flow.n, state: s}
-	u.mostRows, u.first.probes = min(u.mostRows, 4), GroupTuning.Probes
+	u := &updater{to: f.to, table: &f.to.table, n: flow.n, state: s, first: groupLaunch{probes: GroupTuning.Probes}}
+	if u.table.searches() || !flow.suitsAdjacentRows() {
+		u.program = flow.program(f.to.stream)
+	} else {
+		u.program = flow.adjacentProgram(f.to.stream)
+	}
+	if !u.adjacent || u.table.dense && s.words > 2 {
+		u.mostRows = min(u.mostRows, 4)
+	}
 	return u
 }
 
@@ -101,7 +108,7 @@ func (u *updater) printSink() (err error) {
 		finish, p.headers["group_launch.cuh"] = "    sink.add(live, states);\n", true
 	}
 	// Small kernels are held to the registers that let two blocks share a multiprocessor.
-	if p.steps <= 32 && p.laneRows()*(keys.words+u.state.words) <= 16 || u.table.dense && p.steps <= 48 && u.state.words <= 8 {
+	if p.steps <= 32 && p.laneRows()*(keys.words+u.state.words) <= 16 || !u.table.searches() && p.steps <= 48 && u.state.words <= 8 {
 		u.minBlocks = 2
 	}
 
@@ -117,12 +124,19 @@ func (u *updater) printSink() (err error) {
 		finish = "    fence();\n" + finish
 	}
 	open := fmt.Sprintf("    using State = %s;\n    %s sink(%s);\n", u.state.class, class, launch)
-	u.job, err = p.term(p.job("Aggregate", u.source(0), open, finish, "    sink.finish();\n"))
+	job := p.job("Aggregate", u.source(0), open, finish, "    sink.finish();\n")
+	if p.adjacent {
+		job.live = adjacentLive
+	}
+	u.job, err = p.term(job)
 	return err
 }
 
 // source is all rows, or a sample of so many runs.
 func (u *updater) source(runs int) rows.Source {
+	if u.adjacent {
+		return adjacentRows(u.stream, u.n)
+	}
 	if runs == 0 {
 		return rows.Mapped(u.stream, kernels.New("SpacedRow").With(0), u.n, false)
 	}
@@ -230,6 +244,7 @@ func (u *updater) launch(l groupLaunch, reports bool) (done tally, err error) {
 			return done, err
 		}
 		l.reply = reply.Ptr()
+		reply.Guess(uint64(min(u.n, GroupTuning.Samples)), uint64(max(0, min(u.n, guessedGroups)-u.table.groups)))
 	}
 	outcome, word, err := u.verdict()
 	if err != nil {
