@@ -19,7 +19,11 @@ import (
 	"sync"
 
 	"warpflight/cuda/internal/fault"
+	"warpflight/cuda/internal/recycle"
 )
+
+// One part in spareShare of the device's memory may be kept for recycling.
+const spareShare = 8
 
 // countDevices starts the driver. It gives ErrNoDevice only when the machine shows no sign of a GPU.
 var countDevices = sync.OnceValues(func() (int, error) {
@@ -58,7 +62,7 @@ type Context struct {
 	device  C.wf_device
 	handle  C.wf_handle
 	staging *staging
-	spare   *recycler
+	spare   *recycle.Bin
 
 	mu               sync.Mutex
 	streams, modules []C.wf_handle
@@ -77,10 +81,10 @@ func Open(ordinal int) (*Context, error) {
 	if err := check("open the GPU", C.wf_open(C.int(ordinal), &device)); err != nil {
 		return nil, err
 	}
-	c := &Context{device: device, handle: device.context, spare: newRecycler(int64(device.memory_bytes) / spareShare)}
+	c := &Context{device: device, handle: device.context, spare: recycle.New(int64(device.memory_bytes) / spareShare)}
 	// compute-sanitizer knows the bounds and the lifetime only of what comes straight from the driver.
 	if os.Getenv("WARPFLIGHT_NO_RECYCLING") == "1" {
-		c.spare.limit = 0
+		c.spare = recycle.New(0)
 	}
 	if c.staging, err = c.newStaging(); err != nil {
 		return nil, errors.Join(err, c.Close())
@@ -126,7 +130,7 @@ func (c *Context) reclaimed(status C.int) bool {
 }
 
 func (c *Context) trim() C.int {
-	c.giveBack(c.spare.empty())
+	c.giveBack(c.spare.Empty())
 	return C.wf_trim(c.handle, c.device.pool)
 }
 

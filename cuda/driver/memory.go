@@ -10,11 +10,15 @@ package driver
 */
 import "C"
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"warpflight/cuda/internal/recycle"
+)
 
 // Alloc takes memory from the pool, in the stream's order.
 func (c *Context) Alloc(stream uintptr, bytes int64) (uint64, error) {
-	if p := c.spare.take(stream, bytes); p != 0 {
+	if p := c.spare.Take(stream, bytes); p != 0 {
 		return p, nil
 	}
 	var p C.wf_address
@@ -23,18 +27,18 @@ func (c *Context) Alloc(stream uintptr, bytes int64) (uint64, error) {
 		status = C.wf_device_alloc(c.handle, c.device.pool, C.wf_handle(stream), C.size_t(bytes), &p)
 	}
 	if status == 0 {
-		c.spare.add(uint64(p), bytes)
+		c.spare.Add(uint64(p), bytes)
 	}
 	return uint64(p), check("allocate", status)
 }
 
 // Free returns memory to the pool, in the stream's order. It can fail only on a lost device, which the
 // next wait reports.
-func (c *Context) Free(stream uintptr, p uint64) { c.giveBack(c.spare.put(stream, p)) }
+func (c *Context) Free(stream uintptr, p uint64) { c.giveBack(c.spare.Put(stream, p)) }
 
-func (c *Context) giveBack(blocks []block) {
+func (c *Context) giveBack(blocks []recycle.Block) {
 	for _, b := range blocks {
-		C.wf_device_free(c.handle, C.wf_handle(b.stream), C.wf_address(b.address))
+		C.wf_device_free(c.handle, C.wf_handle(b.Stream), C.wf_address(b.Address))
 	}
 }
 

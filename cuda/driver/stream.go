@@ -29,7 +29,7 @@ func (c *Context) NewStream() (uintptr, error) {
 
 // Sync waits for a stream's work.
 func (c *Context) Sync(stream uintptr) error {
-	return c.spare.during(stream, func() error {
+	return c.spare.During(stream, func() error {
 		return check("wait for the GPU", C.wf_stream_sync(c.handle, C.wf_handle(stream)))
 	})
 }

@@ -35,6 +35,7 @@ import (
 	"unsafe"
 
 	"warpflight/cuda/internal/fault"
+	"warpflight/cuda/internal/recycle"
 )
 
 const (
@@ -42,6 +43,8 @@ const (
 	MaxSharedBytes = C.WF_MAX_SHARED_BYTES
 	// Poison is the value of every byte that the simulated device leaves uninitialised.
 	Poison = C.WF_POISON
+	// One part in spareShare of the memory, up to maxSpareBytes, may be kept for recycling.
+	spareShare, maxSpareBytes = 16, 1 << 30
 )
 
 // Machine is the CPU device or the simulated device.
@@ -50,13 +53,16 @@ type Machine struct {
 	epoch     time.Time
 	simulated bool
 	seed      atomic.Uint64
+	spare     *recycle.Bin
 
 	mu   sync.Mutex
 	idle []*C.wf_simulator
 }
 
 // New returns a machine that runs blocks on all cores.
-func New() *Machine { return &Machine{cores: runtime.GOMAXPROCS(0), epoch: time.Now()} }
+func New() *Machine {
+	return &Machine{cores: runtime.GOMAXPROCS(0), epoch: time.Now(), spare: recycle.New(min(MemoryBytes()/spareShare, maxSpareBytes))}
+}
 
 // NewSimulated returns a machine whose schedule is drawn from seed and the order of its launches.
 func NewSimulated(seed uint64) *Machine {
@@ -77,8 +83,9 @@ func Bytes(address uint64, length int64) []byte {
 	return unsafe.Slice((*byte)(unsafe.Add(nil, address)), length)
 }
 
-// Close frees the simulators.
+// Close frees the simulators and the spare memory.
 func (m *Machine) Close() error {
+	giveBack(m.spare.Empty())
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, s := range m.idle {
@@ -95,16 +102,29 @@ func (*Machine) NewStream() (uintptr, error) { return 0, nil }
 func (*Machine) Sync(uintptr) error { return nil }
 
 // Alloc returns memory aligned to 256 bytes.
-func (*Machine) Alloc(_ uintptr, bytes int64) (uint64, error) {
-	p := C.wf_alloc(C.size_t(bytes))
+func (m *Machine) Alloc(_ uintptr, bytes int64) (uint64, error) {
+	p := m.spare.Take(0, bytes)
 	if p == 0 {
-		return 0, fault.ErrOutOfMemory
+		if p = uint64(C.wf_alloc(C.size_t(bytes))); p == 0 {
+			giveBack(m.spare.Empty())
+			p = uint64(C.wf_alloc(C.size_t(bytes)))
+		}
+		if p == 0 {
+			return 0, fault.ErrOutOfMemory
+		}
+		m.spare.Add(p, bytes)
 	}
-	return uint64(p), nil
+	return p, nil
 }
 
 // Free frees what Alloc returned.
-func (*Machine) Free(_ uintptr, p uint64) { C.wf_free(C.uintptr_t(p)) }
+func (m *Machine) Free(_ uintptr, p uint64) { giveBack(m.spare.Put(0, p)) }
+
+func giveBack(blocks []recycle.Block) {
+	for _, b := range blocks {
+		C.wf_free(C.uintptr_t(b.Address))
+	}
+}
 
 // AllocMapped returns words that both Go and kernels can reach, and their address for kernels.
 func (m *Machine) AllocMapped(words int) ([]uint64, uint64, error) {
@@ -116,7 +136,7 @@ func (m *Machine) AllocMapped(words int) ([]uint64, uint64, error) {
 }
 
 // FreeMapped frees what AllocMapped returned.
-func (*Machine) FreeMapped(words []uint64) { C.free(unsafe.Pointer(&words[0])) }
+func (m *Machine) FreeMapped(words []uint64) { m.Free(0, uint64(uintptr(unsafe.Pointer(&words[0])))) }
 
 // Upload copies from Go memory.
 func (*Machine) Upload(_ uintptr, dst uint64, src []byte) error {
