@@ -60,6 +60,7 @@ func (q *Query) Run(ctx context.Context) (*Result, error) {
 				panic(withStack{cause, debug.Stack()})
 			}
 		}()
+		growStack(0)
 		result.err = r.each(q.root, func(c chunk) error {
 			if c.rows == 0 {
 				return nil
@@ -80,6 +81,15 @@ func (q *Query) Run(ctx context.Context) (*Result, error) {
 		}
 	})
 	return result, nil
+}
+
+// growStack makes the stack as large as most plans need while it is still empty. To double it again
+// and again under dozens of frames costs a query 50 microseconds.
+//
+//go:noinline
+func growStack(at int) byte {
+	var frame [40 << 10]byte
+	return frame[at]
 }
 
 // conform gives the columns of t the names and exact types that were announced.
