@@ -21,6 +21,8 @@ type chain struct {
 	inputs []*step // The source, and then the build side of each join.
 	size   int
 	scan   *ir.Scan // The source, if the flows read it as it is stored.
+	// once says that a first flow whose positions are rows of the scan is the only one.
+	once bool
 	// flows runs the inputs and passes on a flow for each chunk, or several where a join multiplies rows.
 	flows func(r *run, out flowSink) error
 }
@@ -99,8 +101,10 @@ func (ch chain) into(label string, produce func(r *run, out sink) error) *step {
 // materialized returns the step that gives the chain's rows as chunks.
 func (ch chain) materialized() *step {
 	return ch.into("", func(r *run, out sink) error {
-		return ch.flows(r, func(f pipeline.Flow) error {
-			return f.Chunks(r.ctx, r.s, int(r.options.MaxColumnBytes), func(t *column.Table, n int) error { return out(chunk{t, n}) })
-		})
+		return ch.flows(r, func(f pipeline.Flow) error { return r.materialize(f, out) })
 	})
+}
+
+func (r *run) materialize(f pipeline.Flow, out sink) error {
+	return f.Chunks(r.ctx, r.s, int(r.options.MaxColumnBytes), func(t *column.Table, n int) error { return out(chunk{t, n}) })
 }

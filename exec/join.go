@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -28,7 +29,7 @@ var joinKinds = [...]pipeline.JoinKind{
 
 // compileJoin adds a join to the chain of its left side.
 func (c *compiler) compileJoin(left chain, rel *ir.Join) (chain, error) {
-	right, err := c.compile(rel.Right)
+	right, err := c.compileRightSide(rel.Right)
 	if err != nil {
 		return left, err
 	}
@@ -40,11 +41,11 @@ func (c *compiler) compileJoin(left chain, rel *ir.Join) (chain, error) {
 	for _, field := range rel.Left.Fields() {
 		leftTypes = append(leftTypes, field.Type)
 	}
-	rightFields := rel.Right.Fields()
 	ch := left
-	ch.inputs, ch.size = append(slices.Clip(left.inputs), right), left.size+probeSize+expr.Size(rel.Residual)
+	ch.inputs, ch.size = append(slices.Clip(left.inputs), right.step), left.size+probeSize+expr.Size(rel.Residual)
+	ch.once = left.once && !slices.Contains([]ir.JoinKind{ir.Right, ir.Full, ir.RightSemi, ir.RightAnti}, rel.Kind)
 	ch.flows = func(r *run, out flowSink) error {
-		table, err := r.build(join, right, rightFields)
+		table, err := r.build(join, right)
 		if err != nil {
 			return err
 		}
@@ -55,39 +56,90 @@ func (c *compiler) compileJoin(left chain, rel *ir.Join) (chain, error) {
 	return ch, nil
 }
 
-// build runs the right side of a join to its end, and indexes it.
-func (r *run) build(join pipeline.Join, right *step, fields []types.Field) (*pipeline.JoinTable, error) {
-	rows, err := r.buildSide(right, fields)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.table.Release()
-	return join.Build(r.ctx, r.s, rows.table, rows.rows)
+// rightSide is the side of a join that is built.
+type rightSide struct {
+	*step
+	chain  chain // What the step materialises.
+	fields []types.Field
 }
 
-// buildSide returns all the rows of st as one chunk, which the caller releases.
-func (r *run) buildSide(st *step, fields []types.Field) (all chunk, err error) {
+func (c *compiler) compileRightSide(rel ir.Rel) (rightSide, error) {
+	ch, err := c.compileChain(rel)
+	if err != nil {
+		return rightSide{}, err
+	}
+	side := rightSide{ch.materialized(), ch, rel.Fields()}
+	switch {
+	case ch.scan == nil && len(ch.labels) == 0:
+		side.step = ch.inputs[0]
+	case len(ch.labels) == 0:
+		side.label, side.inputs = ch.scan.String(), nil
+	}
+	return side, nil
+}
+
+// build runs the right side of a join to its end, and indexes it: where it is stored, if it can.
+func (r *run) build(join pipeline.Join, right rightSide) (table *pipeline.JoinTable, err error) {
+	produce := right.produce
+	if mayStay := right.chain.once; mayStay {
+		produce = func(r *run, out sink) error {
+			return right.chain.flows(r, func(f pipeline.Flow) (err error) {
+				if mayStay {
+					table, err = join.BuildInPlace(r.ctx, r.s, f)
+				}
+				if mayStay = false; err == nil && table == nil {
+					return r.materialize(f, out)
+				}
+				if err != nil || r.profile == nil {
+					return err
+				}
+				rows, err := table.Rows(r.s)
+				return errors.Join(err, out(chunk{rows: rows}))
+			})
+		}
+	}
 	var held owner
 	defer held.release()
-	var parts []*column.Table
-	err = r.each(st, func(c chunk) error {
-		if all.rows += c.rows; all.rows > column.MaxLen {
-			return fmt.Errorf("join: %w: the side to build has more than %d rows", types.ErrOverflow, column.MaxLen)
-		}
-		if c.rows > 0 {
-			parts = append(parts, hold(&held, c.table.Retain()))
+	var parts []chunk
+	err = r.eachOf(right.step, produce, func(c chunk) error {
+		if c.rows > 0 && table == nil {
+			parts = append(parts, chunk{hold(&held, c.table.Retain()), c.rows})
 		}
 		return nil
 	})
 	if err != nil {
-		return all, err
+		table.Release()
+		return nil, err
+	}
+	if table != nil {
+		return table, nil
+	}
+	all, err := r.buildSide(parts, right.fields)
+	if err != nil {
+		return nil, err
+	}
+	defer all.table.Release()
+	held.release()
+	return join.Build(r.ctx, r.s, all.table, all.rows)
+}
+
+// buildSide returns the rows of the parts as one chunk, which the caller releases.
+func (r *run) buildSide(parts []chunk, fields []types.Field) (all chunk, err error) {
+	tables := make([]*column.Table, len(parts))
+	for i, part := range parts {
+		tables[i], all.rows = part.table, all.rows+part.rows
+	}
+	if all.rows > column.MaxLen {
+		return all, fmt.Errorf("join: %w: the side to build has more than %d rows", types.ErrOverflow, column.MaxLen)
 	}
 	if len(parts) > 0 {
-		if all.table, err = gpu.Concatenate(r.ctx, r.s, parts...); err != nil {
+		if all.table, err = gpu.Concatenate(r.ctx, r.s, tables...); err != nil {
 			err = fmt.Errorf("join: the side to build must fit one table: %w", err)
 		}
 		return all, err
 	}
+	var held owner
+	defer held.release()
 	columns, err := mapAll(&held, fields, func(f types.Field) (*column.Column, error) { return pipeline.Constants(r.s, f.Type, nil) })
 	if err != nil {
 		return all, err

@@ -61,13 +61,13 @@ func startProfile(r *run) *profile {
 }
 
 // measure runs st. Its consumer has control while it handles a chunk.
-func (p *profile) measure(r *run, st *step, out sink) error {
+func (p *profile) measure(r *run, st *step, produce func(*run, sink) error, out sink) error {
 	if p.steps[st] == nil {
 		p.steps[st] = new(measurement)
 	}
 	m, consumer := p.steps[st], p.current
 	return p.during(r, m, func() error {
-		return st.produce(r, func(c chunk) error {
+		return produce(r, func(c chunk) error {
 			m.rows += int64(c.rows)
 			m.chunks++
 			return p.during(r, consumer, func() error { return out(c) })

@@ -41,6 +41,7 @@ type run struct {
 	options Options
 	tables  *catalog.Catalog
 	kept    map[*subplan]*kept
+	perKey  pipeline.KeyResults
 	stats   Stats
 	profile *profile // nil unless the run is analysed
 }
@@ -89,11 +90,15 @@ func (r *run) close() error {
 	for _, k := range r.kept {
 		k.held.release()
 	}
+	r.perKey.Release()
 	return errors.Join(r.s.Sync(), r.s.Close())
 }
 
 // each runs st and passes its chunks to out.
-func (r *run) each(st *step, out sink) error {
+func (r *run) each(st *step, out sink) error { return r.eachOf(st, st.produce, out) }
+
+// eachOf is each for another way to produce the rows of st.
+func (r *run) eachOf(st *step, produce func(*run, sink) error, out sink) error {
 	if err := r.ctx.Err(); err != nil {
 		return err
 	}
@@ -104,9 +109,9 @@ func (r *run) each(st *step, out sink) error {
 		return out(c)
 	}
 	if r.profile != nil {
-		return r.profile.measure(r, st, checked)
+		return r.profile.measure(r, st, produce, checked)
 	}
-	return st.produce(r, checked)
+	return produce(r, checked)
 }
 
 // collect runs st to its end and returns its chunks, which held then owns.

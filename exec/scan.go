@@ -45,11 +45,11 @@ func scanChain(rel *ir.Scan) chain {
 		}
 		return nil
 	}}
-	return chain{scan: rel, inputs: []*step{counter}, flows: func(r *run, out flowSink) error {
+	return chain{scan: rel, once: len(chunks) == 1, inputs: []*step{counter}, flows: func(r *run, out flowSink) error {
 		next := 0
 		return r.each(counter, func(c chunk) error {
 			next++
-			return r.withColumns(rel, chunks[next-1], func(columns []pipeline.Packed) error { return out(pipeline.FromPacked(columns, c.rows)) })
+			return r.withColumns(rel, chunks[next-1], func(columns []pipeline.Packed) error { return out(r.perKey.From(columns, c.rows)) })
 		})
 	}}
 }

@@ -70,7 +70,22 @@ func joinEqual(s *Stream, columns []*Column) (*Column, error) {
 		}
 		t = covering(t, c.Type())
 	}
-	return join(s, t, columns)
+	joined, err := join(s, t, columns)
+	if within := increasesThrough(columns); err == nil && within.Known {
+		defer joined.Release()
+		return joined.Increasing(within), nil
+	}
+	return joined, err
+}
+
+// increasesThrough returns a known range if the columns are known to increase, one after another.
+func increasesThrough(columns []*Column) column.Range {
+	all := columns[0].Increases()
+	for _, c := range columns[1:] {
+		next := c.Increases()
+		all.High, all.Known = next.High, all.Known && next.Known && next.Low > all.High
+	}
+	return all
 }
 
 func each[From, To any](items []From, f func(From) To) []To {

@@ -14,7 +14,7 @@ from harness import Server
 DEFAULT_SEEDS = 4
 MODES = {
     "default": [],
-    "tiny_packed_chunks": ["--chunk-rows=4", "--pack-rows=1"],
+    "tiny_packed_chunks": ["--chunk-rows=4", "--pack-rows=1", "--sieve-rows=1"],
     "unoptimized": ["--unoptimized"],
     "unfused": ["--unfused"],
     "unoptimized_unfused_tiny_chunks": ["--unoptimized", "--unfused", "--chunk-rows=7"],

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"warpflight/cuda"
 	"warpflight/exec/catalog"
 	"warpflight/flight"
+	"warpflight/gpu/pipeline"
 )
 
 type serveCommand struct {
@@ -21,6 +23,7 @@ type serveCommand struct {
 	Load      []string `sep:"none" placeholder:"PATH" help:"Serve a Parquet or Arrow IPC file, or a folder of them, read-only. May be repeated."`
 	Insecure  bool     `help:"Allow an address that other machines can reach. There is no authentication or encryption."`
 	ChunkRows int      `hidden:"" help:"The most rows in a chunk, for tests."`
+	SieveRows int      `hidden:"" help:"The fewest rows that a pipeline sieves, for tests."`
 	PackRows  int      `hidden:"" help:"The fewest rows in a chunk that is packed, for tests."`
 
 	Unoptimized bool `hidden:"" help:"Run plans as they were written, for tests."`
@@ -31,6 +34,7 @@ func (c *serveCommand) Run(ctx context.Context) (err error) {
 	if !c.InMemory {
 		return errors.New("tables are not saved to disk yet, so uploads are lost when the server stops; pass --in-memory to accept that")
 	}
+	pipeline.LeastSieved = cmp.Or(c.SieveRows, pipeline.LeastSieved)
 	listener, err := flight.Listen(c.Listen, c.Insecure)
 	if err != nil {
 		return err

@@ -55,6 +55,9 @@ func (c *Chunk) Select(positions []int) []pipeline.Packed {
 	columns := make([]pipeline.Packed, len(positions))
 	for i, position := range positions {
 		columns[i] = c.columns[position]
+		if d := c.described[position].Load(); d != nil && d.Increasing && columns[i].Type.IsFixedWidth() {
+			columns[i].Increases = column.Range{Low: d.Min, High: d.Max, Known: true}
+		}
 	}
 	return columns
 }

@@ -51,6 +51,7 @@ type Column struct {
 	data, validity, bytes *cuda.Buffer
 	children              []*Column
 	distinctKeys          bool
+	increases             Range
 	nulls                 atomic.Int64
 	refs                  atomic.Int64
 }
@@ -254,6 +255,22 @@ func (c *Column) WithKeys(keys *Column, distinct bool) *Column {
 	}
 	out := c.share(types.DictionaryOf(index, keys.typ), []*Column{keys.Retain()})
 	out.distinctKeys = distinct
+	return out
+}
+
+// Range holds, if it is Known, every value of a type that is stored as an integer.
+type Range struct {
+	Low, High int64
+	Known     bool
+}
+
+// Increases returns a known range only if no value is null, and each is above the one before.
+func (c *Column) Increases() Range { return c.increases }
+
+// Increasing returns the same rows, which are trusted to increase within a range.
+func (c *Column) Increasing(within Range) *Column {
+	out := c.WithType(c.typ)
+	out.increases = within
 	return out
 }
 

@@ -32,11 +32,28 @@ type Flow struct {
 type side struct {
 	mayMiss bool // That row may be NO_ROW.
 	first   bool // That row is always 0.
+	// With a parent, and no path of its own, that row is the list's entry for the parent's row.
+	parent *side
+	list   cuda.Ptr
 }
 
 // path leads from a position to a side's row through lists of rows, of which
-// only the last can hold NO_ROW. An empty one leads to the position itself.
+// any can hold NO_ROW. An empty one leads to the position itself.
 type path []cuda.Ptr
+
+// pathTo returns the path of a side that no stage finds.
+func (f Flow) pathTo(to *side) path {
+	if own, ok := f.paths[to]; ok || to.parent == nil {
+		return own
+	}
+	return append(slices.Clip(f.pathTo(to.parent)), to.list)
+}
+
+// isSource reports whether the flow's positions are the rows of a side.
+func (f Flow) isSource(of *side) bool {
+	own, ok := f.paths[of]
+	return ok && len(own) == 0
+}
 
 // stage is a part of a kernel that drops rows, or finds their rows in a side.
 type stage interface{ print(p *program) }
@@ -115,7 +132,7 @@ func (f Flow) with(columns ...*node) Flow {
 func (f Flow) withStored(from *side, columns ...*column.Column) Flow {
 	nodes := make([]*node, len(columns))
 	for i, c := range columns {
-		nodes[i] = f.graph.stored(from, c)
+		nodes[i] = f.graph.packed(from, Plain(c))
 	}
 	return f.with(nodes...)
 }

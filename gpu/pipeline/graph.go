@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"encoding/binary"
+	"slices"
 	"strings"
 
 	"warpflight/gpu/column"
@@ -18,7 +19,9 @@ type node struct {
 	scratch  int  // The longest temporary string that the node can yield.
 	// builds and grows say whether the node or one below it has that mark in its expr.Code.
 	builds, grows bool
+	fallible      bool // It or one below it can end in an error.
 	guards        []guard
+	identity      string // What tells a literal or a call from others with the same arguments.
 
 	code     expr.Code   // Of a call, for its arguments' bounds.
 	bounds   expr.Bounds // Of its values on the flow's live rows.
@@ -29,6 +32,8 @@ type node struct {
 	// side's row number if it is an integer, and else whether there is a row.
 	side   *side
 	column *column.Column
+	// packed is set if the node stands for all of a stored column.
+	packed *Packed
 	// read, if it is set, prints the leaf's value in place of that.
 	read func(p *program) string
 }
@@ -37,6 +42,8 @@ type node struct {
 type graph struct {
 	byKey map[string]*node
 	count int
+	// perKey, if it is set, outlives the flows of one source.
+	perKey *KeyResults
 }
 
 func newGraph() *graph { return &graph{byKey: map[string]*node{}} }
@@ -70,12 +77,13 @@ func (g *graph) node(e expr.Expr, columns []*node, bound map[expr.Expr]*node) *n
 	case *expr.Literal:
 		n.nullable, n.bounds, n.constant = e.IsNull(), e.Bounds(), true
 		key = literalKey([]byte("literal "+e.Type().String()+"\n"), e)
+		n.identity = string(key)
 	case *expr.Call:
 		key = []byte("call " + e.Type().String() + "\n" + strings.Join(e.Code().Steps, ";") + "\n")
 		for _, data := range e.Code().Data {
 			key = append(binary.AppendUvarint(key, uint64(len(data))), data...)
 		}
-		n.builds, n.grows = e.Code().Builds, e.Code().Grows
+		n.identity, n.builds, n.grows = string(key), e.Code().Builds, e.Code().Grows
 		for _, arg := range e.Args() {
 			a := g.node(arg, columns, bound)
 			n.args, key = append(n.args, a), binary.AppendUvarint(key, uint64(a.id))
@@ -83,6 +91,7 @@ func (g *graph) node(e expr.Expr, columns []*node, bound map[expr.Expr]*node) *n
 		}
 		n.args = g.guardArguments(e.Function().Name, n.args)
 		n.learn(e)
+		n.fallible = n.code.Raises || slices.ContainsFunc(n.args, func(arg *node) bool { return arg.fallible })
 		n.nullable = e.NullableWhen(func(i int) bool { return n.args[i].nullable })
 		if n.scratch = max(n.scratch, e.Code().Scratch); e.Type().ID != types.String || e.Code().Builds {
 			n.scratch = 0

@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -54,9 +53,12 @@ type Join struct {
 // JoinTable is the built right side of a join. It is immutable.
 type JoinTable struct {
 	join    Join
-	columns []*column.Column
+	columns []buildColumn
+	lists   []*rowList
 	rows    int
 	index   *index
+	// indexed, if the table was built in place, has the position of the one key that the index knows.
+	indexed []int
 	// builtKeys holds the keys if one is a built string, which a probe cannot compute for a candidate.
 	builtKeys *column.Table
 	// For a null-aware join, on the other keys: the rows whose last key is null, and all rows. Either may be nil.
@@ -65,15 +67,14 @@ type JoinTable struct {
 
 // Build indexes the n rows of right, which may be nil if it has no columns. The caller releases the table.
 func (j Join) Build(ctx context.Context, s *cuda.Stream, right *column.Table, n int) (*JoinTable, error) {
-	if j.NullsMatch == nil {
-		j.NullsMatch = make([]bool, len(j.RightKeys))
+	if t, err := j.BuildInPlace(ctx, s, From(right, n)); t != nil || err != nil {
+		return t, err
 	}
-	if err := errors.Join(j.check(), ctx.Err()); err != nil {
-		return nil, err
-	}
-	t := &JoinTable{join: j, rows: n}
+	t := &JoinTable{join: j.withDefaults(), rows: n}
 	if right != nil {
-		t.columns = column.RetainAll(right.Columns())
+		for _, c := range right.Columns() {
+			t.columns = append(t.columns, buildColumn{Packed: Plain(c).Retain()})
+		}
 	}
 	if err := t.build(ctx, s, right); err != nil {
 		t.Release()
@@ -94,6 +95,13 @@ func (t *JoinTable) build(ctx context.Context, s *cuda.Stream, right *column.Tab
 		return err
 	}
 	return t.buildForNulls(ctx, s, right)
+}
+
+func (j Join) withDefaults() Join {
+	if j.NullsMatch == nil {
+		j.NullsMatch = make([]bool, len(j.RightKeys))
+	}
+	return j
 }
 
 func (j Join) check() error {
@@ -127,7 +135,12 @@ func (j Join) needs() detail {
 // Release frees the table. A nil one is ignored.
 func (t *JoinTable) Release() {
 	if t != nil {
-		column.ReleaseAll(t.columns)
+		for _, c := range t.columns {
+			c.Release()
+		}
+		for _, list := range t.lists {
+			list.rows.Release()
+		}
 		t.builtKeys.Release()
 		t.index.release()
 		t.nullRows.Release()
@@ -148,7 +161,18 @@ func (t *JoinTable) Rebind(kind JoinKind, leftKeys []expr.Expr) (*JoinTable, err
 
 // withColumns appends the table's columns, as read through a side.
 func (t *JoinTable) withColumns(f Flow, from *side) Flow {
-	if f = f.withStored(from, t.columns...); t.join.Numbered {
+	sides, nodes := map[*rowList]*side{nil: from}, make([]*node, len(t.columns))
+	for _, list := range t.lists {
+		sides[list] = &side{mayMiss: from.mayMiss || list.mayMiss, parent: from, list: list.rows.Ptr()}
+	}
+	for i, c := range t.columns {
+		nodes[i] = f.graph.packed(sides[c.via], c.Packed)
+	}
+	f = f.with(nodes...)
+	for i, c := range t.columns {
+		f.types[len(f.types)-len(nodes)+i] = c.Type
+	}
+	if t.join.Numbered {
 		f = f.with(f.graph.rowNumber(from))
 	}
 	return f

@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/bits"
 	"math/rand/v2"
+	"slices"
 	"strings"
 
 	"warpflight/cuda"
@@ -86,8 +87,9 @@ func measureOrdinals(s *cuda.Stream, keys Flow) ([]uint64, error) {
 	if keys.n == 0 || words == 0 {
 		return make([]uint64, words), nil
 	}
-	p := keys.joinProgram(s)
+	p := keys.program(s)
 	defer p.release()
+	p.headers[joinHeader] = true
 	counters := p.address("counters", "u64*", s.Counters())
 	var before, after strings.Builder
 	for i, key := range keys.columns {
@@ -100,6 +102,7 @@ func measureOrdinals(s *cuda.Stream, keys Flow) ([]uint64, error) {
 	if err != nil {
 		return nil, err
 	}
+	reply.Guess(slices.Repeat([]uint64{^uint64(0), 2 * uint64(keys.n)}, len(keys.columns))...)
 	fmt.Fprintf(&after, "    reply_with_counters(%s, %d, %s);\n", counters, words, p.address("reply", "u64*", reply.Ptr()))
 	source := rows.All(s, keys.n)
 	outcome, err := p.launch(p.job("MeasureKeys", source, before.String(), "", after.String()), resident(source.Tiling))
@@ -119,21 +122,16 @@ func resident(tiling rows.Tiling) kernels.Shape {
 	return shape
 }
 
-func (f Flow) joinProgram(s *cuda.Stream) *program {
-	p := f.program(s)
-	p.headers[joinHeader] = true
-	return p
-}
-
 // drain runs the flow into a sink that is only the row code which body prints.
 func (f Flow) drain(s *cuda.Stream, name string, body func(p *program)) error {
 	if f.err != nil {
 		return f.err
 	}
-	p := f.joinProgram(s)
+	p, sieve := f.behindSieve(s)
 	defer p.release()
+	p.headers[joinHeader] = true
 	body(p)
-	source := rows.All(s, f.n)
+	source := sievedSource(s, sieve, f.n)
 	outcome, err := p.launch(p.job(name, source, "", "", ""), source.Tiling.Shape())
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"math"
+	"math/bits"
 
 	"warpflight/cuda"
 	"warpflight/gpu/column"
@@ -23,6 +24,9 @@ const (
 	slotBytes = 16
 	// A table that stays in the cache anyway is made emptier, which shortens searches.
 	cachedSlots = 1 << 19
+
+	// Slots for at most so many rows get a bitmap of folded codes for sieves, which stays in the cache.
+	mostFolded, foldedPerRow, leastFoldedBits = 1 << 19, 16, 1 << 19
 
 	// shortRun is the most rows of one code that a lane tests by itself.
 	shortRun = 64
@@ -46,6 +50,9 @@ type index struct {
 
 	bits, heads, slots *cuda.Buffer
 	capacity           int
+	// folded, if there is one, has 2^foldShift bits.
+	folded    *cuda.Buffer
+	foldShift int
 
 	runs      *cuda.Buffer
 	list      *column.Column
@@ -91,8 +98,8 @@ func (x *index) fill(ctx context.Context, s *cuda.Stream, keys Flow, need detail
 	if err := x.allocate(s, keys.n, need); err != nil {
 		return err
 	}
-	tiling := rows.Tile(s, keys.n)
-	counts, err := ask(s, 4, kernels.New("IndexCodes").With(x.term(), codes, tiling.Term()), resident(tiling))
+	tiling, n := rows.Tile(s, keys.n), uint64(keys.n)
+	counts, err := ask(s, kernels.New("IndexCodes").With(x.term(), x.foldedTerm(), codes, tiling.Term()), resident(tiling), n, n, n, 1)
 	if err != nil {
 		return err
 	}
@@ -111,9 +118,19 @@ func (x *index) fill(ctx context.Context, s *cuda.Stream, keys Flow, need detail
 	return x.listRuns(ctx, s, codes, keys.n, x.coded == keys.n && changes == distinct)
 }
 
+// within reports whether codes fit 32 bits, and the greater of two sizes.
+func within(span uint64, size, small int) bool {
+	return span <= uint64(min(max(size, small), math.MaxUint32))
+}
+
+// suitsHeads reports whether n rows are worth an array with a place for each code.
+func suitsHeads(s *cuda.Stream, span uint64, n int) bool {
+	return within(span, headsPerRow*n, smallHeads) ||
+		within(span, sparseHeadsPerRow*n, 0) && rowBytes*int64(span) <= s.Device().Info().MemoryBytes/sparseHeadsShare
+}
+
 func (x *index) allocate(s *cuda.Stream, n int, need detail) (err error) {
-	within := func(perRow, small int) bool { return x.span <= uint64(min(max(perRow*n, small), math.MaxUint32)) }
-	hasBits := within(bitsPerRow, smallBits)
+	hasBits := within(x.span, bitsPerRow*n, smallBits)
 	if hasBits {
 		if x.bits, err = rows.Filled(s, column.ValidityBytes(int(x.span)), 0); err != nil {
 			return err
@@ -121,12 +138,15 @@ func (x *index) allocate(s *cuda.Stream, n int, need detail) (err error) {
 	}
 	switch {
 	case hasBits && need == whetherAny:
-	case within(headsPerRow, smallHeads),
-		within(sparseHeadsPerRow, 0) && rowBytes*int64(x.span) <= s.Device().Info().MemoryBytes/sparseHeadsShare:
+	case suitsHeads(s, x.span, n):
 		x.heads, err = s.Alloc(rowBytes * int64(x.span))
 	default:
 		x.capacity = max(2*n, 2*min(2*n, cachedSlots/2))
 		x.slots, err = rows.Filled(s, slotBytes*int64(x.capacity), 0xFF)
+	}
+	if err == nil && !hasBits && x.exact && n <= mostFolded {
+		x.foldShift = bits.Len(uint(max(foldedPerRow*n, leastFoldedBits) - 1))
+		x.folded, err = rows.Filled(s, column.ValidityBytes(1<<x.foldShift), 0)
 	}
 	return err
 }
@@ -149,17 +169,19 @@ func (x *index) listRuns(ctx context.Context, s *cuda.Stream, codes *cuda.Buffer
 	}
 	shape := kernels.PerThread(x.coded)
 	shape.Resident = true
-	long, err := ask(s, 1, kernels.New("FindRuns").With(heads.Data(), x.listed(), x.coded, shortRun, x.runs), shape)
+	long, err := ask(s, kernels.New("FindRuns").With(heads.Data(), x.listed(), x.coded, shortRun, x.runs), shape, 0)
 	x.longRuns = err == nil && long[0] != 0
 	return err
 }
 
 // ask runs a job whose last members are the stream's counters and a reply, and returns the reply.
-func ask(s *cuda.Stream, words int, job kernels.Term, shape kernels.Shape) ([]uint64, error) {
-	reply, err := s.Reply(words)
+// guess has a likely value for each word of it.
+func ask(s *cuda.Stream, job kernels.Term, shape kernels.Shape, guess ...uint64) ([]uint64, error) {
+	reply, err := s.Reply(len(guess))
 	if err != nil {
 		return nil, err
 	}
+	reply.Guess(guess...)
 	if err := kernels.Launch(s, job.With(s.Counters(), reply.Ptr()), shape); err != nil {
 		return nil, err
 	}
@@ -169,6 +191,21 @@ func ask(s *cuda.Stream, words int, job kernels.Term, shape kernels.Shape) ([]ui
 // term is the C++ JoinIndex.
 func (x *index) term() kernels.Term {
 	return kernels.New("JoinIndex").With(x.span, x.bits, x.heads, x.slots, x.capacity, joinSeed)
+}
+
+// hasFilter reports whether a bitmap tells of codes that the index lacks.
+func (x *index) hasFilter() bool { return x.bits != nil || x.folded != nil }
+
+// filterTerm is the C++ JoinFilter of that bitmap.
+func (x *index) filterTerm() kernels.Term {
+	if x.bits == nil {
+		return x.foldedTerm()
+	}
+	return kernels.New("JoinFilter").With(x.bits, x.span, 32, math.MaxUint32)
+}
+
+func (x *index) foldedTerm() kernels.Term {
+	return kernels.New("JoinFilter").With(x.folded, x.span, x.foldShift, 1<<x.foldShift-1)
 }
 
 // runsTerm is the C++ JoinRuns.
@@ -188,7 +225,7 @@ func (x *index) release() {
 	if x == nil {
 		return
 	}
-	for _, buffer := range []*cuda.Buffer{x.bits, x.heads, x.slots, x.runs} {
+	for _, buffer := range []*cuda.Buffer{x.bits, x.heads, x.slots, x.folded, x.runs} {
 		buffer.Release()
 	}
 	x.list.Release()

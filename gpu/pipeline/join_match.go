@@ -34,17 +34,25 @@ type found func(f Flow, partners *side) error
 
 // probe returns the stage that finds a first partner, in a new side.
 func (m matcher) probe(k keep) (probeStage, error) {
-	st := probeStage{index: m.index, side: &side{mayMiss: k != keepMatched}, keys: m.keys, only: m.only, keep: k, tries: allTries}
+	st := probeStage{index: m.index, side: &side{mayMiss: k != keepMatched}, keys: m.indexedKeys(), only: m.only, keep: k, tries: allTries}
 	var err error
 	st.test, err = m.pairTest(st.side)
 	st.searches = !st.test.isEmpty()
 	return st, err
 }
 
+// indexedKeys returns the keys that make a row's code.
+func (m matcher) indexedKeys() []*node {
+	if m.indexed == nil {
+		return m.keys
+	}
+	return m.keys[m.indexed[0] : m.indexed[0]+1]
+}
+
 // pairTest is what is left to test of a pair whose codes agree.
 func (m matcher) pairTest(partners *side) (t test, err error) {
 	right := m.withColumns(Flow{graph: m.left.graph}, partners)
-	if !m.index.exact {
+	if !m.index.exact || len(m.indexedKeys()) < len(m.keys) {
 		keys := right.Project(m.join.RightKeys...)
 		if m.builtKeys != nil {
 			keys = Flow{graph: m.left.graph}.withStored(partners, m.builtKeys.Columns()...)
@@ -53,7 +61,9 @@ func (m matcher) pairTest(partners *side) (t test, err error) {
 			return t, keys.err
 		}
 		for i, key := range keys.columns {
-			t.keys = append(t.keys, keyPair{m.keys[i], key, m.join.NullsMatch[i]})
+			if !slices.Contains(m.indexed, i) {
+				t.keys = append(t.keys, keyPair{m.keys[i], key, m.join.NullsMatch[i]})
+			}
 		}
 	}
 	if m.join.Residual != nil {
@@ -76,6 +86,11 @@ func (m matcher) first(f Flow, k keep, single bool, out found) error {
 	st, err := m.probe(k)
 	if err != nil {
 		return err
+	}
+	if m.index.unique && k == keepMatched { // The one candidate needs no search.
+		pair := st.test
+		st.test, st.searches = test{}, false
+		return out(f.then(st).where(pair), st.side)
 	}
 	if single && !m.index.unique {
 		st.searches, st.single = true, true
@@ -141,7 +156,7 @@ func (m matcher) all(f Flow, k keep, out found) error {
 // pairs cuts the pipeline. It runs the stages so far, counts the candidates, and starts
 // a flow on each slice of them, at least one, which drops those that are no partners.
 func (m matcher) pairs(f Flow, k keep, out found) error {
-	heads := probeStage{index: m.index, side: &side{mayMiss: true}, keys: m.keys, only: m.only, keep: k}
+	heads := probeStage{index: m.index, side: &side{mayMiss: true}, keys: m.indexedKeys(), only: m.only, keep: k}
 	kept, err := f.then(heads).sift(m.ctx, m.stream, f.with(f.graph.hasRow(heads.side)).columns...)
 	if err != nil {
 		return err
@@ -204,7 +219,7 @@ func (m matcher) countPairs(kept *sifted, heads cuda.Ptr) (kernels.Term, int, er
 	}
 	within := memory + cuda.Ptr(8*groups)
 	places := kernels.New("PairPlaces").With(list, kept.count, memory, within, within+cuda.Ptr(8*kept.count))
-	total, err := ask(m.stream, 1, kernels.New("CountPairs").With(places, m.index.runsTerm(), heads), kernels.Shape{Blocks: groups})
+	total, err := ask(m.stream, kernels.New("CountPairs").With(places, m.index.runsTerm(), heads), kernels.Shape{Blocks: groups}, uint64(kept.count))
 	if err != nil {
 		return kernels.Term{}, 0, err
 	}

@@ -77,7 +77,7 @@ func (st probeStage) drop(p *program, matched string) {
 // search prints a loop whose body is a phase over the candidates. Lanes leave it one by one.
 func (st probeStage) search(p *program, found string) {
 	for _, leaf := range leaves(st.test.nodes()...) {
-		if leaf.side != st.side {
+		if leaf.side != st.side && leaf.side.parent != st.side {
 			p.value(leaf)
 		}
 	}

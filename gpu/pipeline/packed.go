@@ -22,10 +22,12 @@ type Packed struct {
 	Keys *column.Column
 	// Bounds may be known of any column. Without Keys, a code is a value less Bounds.Low.
 	Bounds expr.Bounds
+	// Increases is known only if no value is null, and each is above the one before.
+	Increases column.Range
 }
 
 // Plain is c as it is, borrowed.
-func Plain(c *column.Column) Packed { return Packed{Type: c.Type(), Data: c} }
+func Plain(c *column.Column) Packed { return Packed{Type: c.Type(), Data: c, Increases: c.Increases()} }
 
 // IsPlain reports whether Data holds the values.
 func (c Packed) IsPlain() bool { return c.Keys == nil && c.Data.Type().Width() == c.Type.Width() }
@@ -63,8 +65,12 @@ func (f Flow) only(ctx context.Context, s *cuda.Stream, n *node) (*column.Column
 }
 
 // FromPacked is From for packed columns, each of which has n rows.
-func FromPacked(columns []Packed, n int) Flow {
+func FromPacked(columns []Packed, n int) Flow { return (*KeyResults)(nil).From(columns, n) }
+
+// From is FromPacked for a flow that shares its results on keys with the other flows of r.
+func (r *KeyResults) From(columns []Packed, n int) Flow {
 	f, source := newFlow(n)
+	f.graph.perKey = r
 	nodes := make([]*node, len(columns))
 	for i, c := range columns {
 		nodes[i] = f.graph.packed(source, c)
@@ -78,14 +84,14 @@ func (g *graph) packed(from *side, c Packed) *node {
 	case c.Keys != nil:
 		n.bounds = expr.Bounds{High: int64(c.Keys.Len() - 1), Known: true}
 		n = g.keyed(c.Type, n, c.Keys)
-		n.coded = &coded{value: n, keys: c.Keys}
+		n.coded, n.packed = &coded{value: n, keys: c.Keys, results: g.perKey}, &c
 		return n
 	case !c.IsPlain():
 		n = g.derived(c.Type, n, func(p *program, code string) string {
 			return fmt.Sprintf("%s(i64(%s.value + %s))", expr.DeviceType(c.Type), code, p.literals.word(uint64(c.Bounds.Low)))
 		})
 	}
-	n.bounds = c.Bounds
+	n.bounds, n.packed = c.Bounds, &c
 	return n
 }
 

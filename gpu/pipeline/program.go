@@ -46,6 +46,14 @@ type program struct {
 	// wanted names the flags of the rows to load, or is empty while all are safe and alive.
 	wanted string
 
+	// inRuns says that the program is a sieve. sieve is the one that a program runs behind, if any.
+	inRuns bool
+	sieve  *program
+	// adjacent says that a lane's rows come from AdjacentRows.
+	adjacent bool
+	// sources declares the types of members that no header has.
+	sources string
+
 	literals literals
 	sites    []site // What an error word can name, from 1.
 	raises   bool
@@ -87,6 +95,9 @@ func (f Flow) programWith(s *cuda.Stream, source rows.Source, built builtTexts, 
 func (p *program) release() {
 	p.literals.release()
 	p.built.release()
+	if p.sieve != nil {
+		p.sieve.release()
+	}
 }
 
 func (p *program) name(prefix string) string {
@@ -98,7 +109,7 @@ func (p *program) name(prefix string) string {
 func (p *program) member(prefix string, t kernels.Term) string {
 	name := p.name(prefix)
 	fmt.Fprintf(&p.members, "  %s %s;\n", t.Type, name)
-	p.words = append(p.words, t.Words...)
+	p.words, p.sources = append(p.words, t.Words...), p.sources+t.Source
 	return name
 }
 
@@ -129,7 +140,12 @@ func (p *program) endDropping() {
 }
 
 // result is value for what a stage or a sink uses: it reports the errors of live rows.
-func (p *program) result(n *node) string { return p.noted("live[j]", p.value(n)) }
+func (p *program) result(n *node) string {
+	if p.inRuns { // Nothing in a sieve can fail.
+		return p.value(n)
+	}
+	return p.noted("live[j]", p.value(n))
+}
 
 func (p *program) noted(when, value string) string {
 	name := p.name("v")
@@ -188,9 +204,14 @@ func (p *program) leaf(n *node) string {
 // read loads values of type t from a view of a side, and returns the name of the fn::Cells.
 func (p *program) read(from *side, t types.DataType, view kernels.Term) string {
 	at, name, member := p.rowsOf(from), p.name("c"), p.member("view", view)
-	if p.wanted == "" && !from.mayMiss {
+	switch {
+	case p.inRuns:
+		fmt.Fprintf(&p.reads, "    const auto %s = fn::read_run<%s>(%s, first, mask);\n", name, expr.DeviceType(t), member)
+	case p.adjacent:
+		fmt.Fprintf(&p.reads, "    const auto %s = fn::read_run<%s, ROWS>(%s, rows[0], run_mask(live));\n", name, expr.DeviceType(t), member)
+	case p.wanted == "" && !from.mayMiss:
 		fmt.Fprintf(&p.reads, "    const auto %s = fn::read<%s>(%s, %s);\n", name, expr.DeviceType(t), member, at)
-	} else {
+	default:
 		fmt.Fprintf(&p.reads, "    const auto %s = fn::read_if<%s, %t>(%s, %s, %s);\n",
 			name, expr.DeviceType(t), from.mayMiss, member, at, cmp.Or(p.wanted, "live"))
 	}
@@ -208,7 +229,11 @@ func (p *program) rowsOf(of *side) string {
 		name = p.name("at")
 		fmt.Fprintf(&p.reads, "    const Row %s[ROWS] = {};\n", name)
 	}
-	for _, list := range p.paths[of] {
+	lists, known := p.paths[of]
+	if !known && of.parent != nil {
+		name, lists = p.rowsOf(of.parent), path{of.list}
+	}
+	for _, list := range lists {
 		r := route{name, list}
 		if name, ok = p.routes[r]; !ok {
 			name = p.name("at")
@@ -304,17 +329,8 @@ func (p *program) job(name string, source rows.Source, before, finish, after str
 // term completes the struct. Its last member, which the caller adds, is the
 // address of the error word.
 func (p *program) term(k sink) (kernels.Term, error) {
-	if p.err == nil {
-		p.err = p.declareLiterals()
-	}
 	p.endPhase(k.finish)
-	var text strings.Builder
-	for _, header := range slices.Sorted(maps.Keys(p.headers)) {
-		fmt.Fprintf(&text, "#include %q\n", header)
-	}
-	fmt.Fprintf(&text, `struct %s {
-  static constexpr int ROWS = LANE_ROWS<%d>;
-%s  u64* error_word;
+	return p.complete(k.name, fmt.Sprintf("LANE_ROWS<%d>", p.laneRows()), fmt.Sprintf(`  u64* error_word;
 
 %s    fn::Errors errors;
     bool live[ROWS];
@@ -323,9 +339,20 @@ func (p *program) term(k sink) (kernels.Term, error) {
     do {
 %s    } while (false);
     errors.report(error_word);
-%s};
-`, k.name, p.laneRows(), &p.members, k.open, k.live, &p.phases, k.close)
-	return kernels.Term{Type: k.name, Words: p.words, Source: text.String()}, p.err
+%s`, k.open, k.live, &p.phases, k.close))
+}
+
+// complete returns the struct with the members so far, the literals, and then the given text.
+func (p *program) complete(name, rows, text string) (kernels.Term, error) {
+	if p.err == nil {
+		p.err = p.declareLiterals()
+	}
+	var source strings.Builder
+	for _, header := range slices.Sorted(maps.Keys(p.headers)) {
+		fmt.Fprintf(&source, "#include %q\n", header)
+	}
+	fmt.Fprintf(&source, "%sstruct %s {\n  static constexpr int ROWS = %s;\n%s%s};\n", p.sources, name, rows, &p.members, text)
+	return kernels.Term{Type: name, Words: p.words, Source: source.String()}, p.err
 }
 
 // launch completes the kernel and queues it.

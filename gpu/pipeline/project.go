@@ -97,10 +97,15 @@ func (o *projection) run(ctx context.Context) ([]*column.Column, error) {
 	results := make([]*column.Column, len(o.flow.columns))
 	for i, t := range o.flow.types {
 		// Outputs that share a node may differ in the descriptive part of their types.
-		if c := o.made[o.flow.columns[i]]; c.Type().Identical(t) || len(c.Children()) > 0 {
+		n := o.flow.columns[i]
+		if c := o.made[n]; c.Type().Identical(t) || len(c.Children()) > 0 {
 			results[i] = c.Retain()
 		} else {
 			results[i] = c.WithType(t)
+		}
+		if plain := results[i]; o.flow.increases(n) {
+			results[i] = plain.Increasing(n.packed.Increases)
+			plain.Release()
 		}
 	}
 	return results, nil
@@ -143,7 +148,7 @@ func (o *projection) pass(nodes []*node) (err error) {
 				own, columns = append(own, n), append(columns, n.column)
 			}
 		}
-		if o.selection == nil && !from.first && len(o.flow.paths[from]) == 0 {
+		if o.selection == nil && !from.first && len(o.flow.pathTo(from)) == 0 {
 			columns = column.RetainAll(columns)
 		} else if columns, err = rows.Gather(o.stream, o.sourceOf(from), columns...); err != nil {
 			return err

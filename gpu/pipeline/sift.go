@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"warpflight/cuda"
 	"warpflight/gpu/column"
@@ -59,9 +58,8 @@ func (k *sifted) run(f Flow, used []*node) error {
 	if groups, ok := f.stages[0].(groupSource); ok && len(f.stages) == 1 {
 		return groups.sift(k)
 	}
-	p := f.program(k.stream)
+	p, sieve := f.behindSieve(k.stream)
 	defer p.release()
-	var stores strings.Builder
 	for _, leaf := range leaves(used...) {
 		if _, known := k.flow.paths[leaf.side]; known || leaf.side.first {
 			continue
@@ -71,9 +69,9 @@ func (k *sifted) run(f Flow, used []*node) error {
 			return err
 		}
 		k.flow.paths[leaf.side] = path{list}
-		fmt.Fprintf(&stores, "      if (live[j]) %s[rows[j]] = %s[j];\n", p.address("found", "Row*", list), p.rowsOf(leaf.side))
+		p.storeRows(leaf.side, list)
 	}
-	p.body.WriteString(stores.String())
+	idle := p.phases.Len()+p.body.Len() == 0
 	test, err := p.term(selectSink)
 	if err != nil {
 		return err
@@ -82,7 +80,15 @@ func (k *sifted) run(f Flow, used []*node) error {
 	if err != nil {
 		return err
 	}
-	selection, err := rows.Select(k.stream, test.With(word), f.n)
+	var selection *rows.Selection
+	switch {
+	case sieve.Type == "":
+		selection, err = rows.Select(k.stream, test.With(word), f.n)
+	case idle:
+		selection, err = rows.SelectSieved(k.stream, sieve, kernels.New("NoTest").With(0), f.n)
+	default:
+		selection, err = rows.SelectSieved(k.stream, sieve, test.With(word), f.n)
+	}
 	if err != nil {
 		return err
 	}
@@ -94,6 +100,11 @@ func (k *sifted) run(f Flow, used []*node) error {
 		k.selection, k.source = selection, selection.Source()
 	}
 	return err
+}
+
+// storeRows prints the writing of each live row's row of a side, at its position in a list.
+func (p *program) storeRows(of *side, list cuda.Ptr) {
+	fmt.Fprintf(&p.body, "      if (live[j]) %s[rows[j]] = %s[j];\n", p.address("found", "Row*", list), p.rowsOf(of))
 }
 
 // list allocates n rows, which k owns.
@@ -156,7 +167,7 @@ func (k *sifted) sourceOf(of *side) rows.Source {
 	if of.first {
 		source = rows.Repeated(k.stream, 0, k.count)
 	}
-	for lists := range slices.Chunk(k.flow.paths[of], 2) {
+	for lists := range slices.Chunk(k.flow.pathTo(of), 2) {
 		lists = append(lists, 0)
 		source.Term = kernels.New("fn::FollowedRows", source.Term).With(lists[0], lists[1])
 	}

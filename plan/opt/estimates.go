@@ -248,14 +248,17 @@ func (p *pass) statistics(r *ir.Scan, c int) (known ir.Statistics) {
 }
 
 // ascends guesses whether the rows of r come in the order of a key.
-func (p *pass) ascends(r ir.Rel, key expr.Expr) bool {
+func (p *pass) ascends(r ir.Rel, key expr.Expr) bool { return p.streamed(r, key).Ascending }
+
+// streamed describes the stored column that a key of r is, if the rows of r come in the order of that table.
+func (p *pass) streamed(r ir.Rel, key expr.Expr) ir.Statistics {
 	c, ok := columnOf(key)
 	for k := (keyAt{columnKey: columnKey{r, c}}); ok && k.input == left && !summarises(p, k.rel); k, ok = beneath(k.columnKey) {
 		if scan, isScan := k.rel.(*ir.Scan); isScan {
-			return p.statistics(scan, k.column).Ascending
+			return p.statistics(scan, k.column)
 		}
 	}
-	return false
+	return ir.Statistics{}
 }
 
 func (in columns) spreads(exprs []expr.Expr) []spread {

@@ -54,10 +54,10 @@ func canGroupEarly(a *ir.Aggregate, j pair, side int) bool {
 	return all(a.Measures, splits) && all(a.Keys, func(e expr.Expr) bool { return j.within(e, 1-side) }) && all(j.keys(side), isExactColumn)
 }
 
-// paysToGroupEarly holds where most rows would miss the cache twice: in the join, and in the aggregate.
+// paysToGroupEarly holds where most rows would reach two large tables at random: in the join, and in the aggregate.
 func (p *pass) paysToGroupEarly(a *ir.Aggregate, j pair, side int) bool {
 	rows := p.rows(j.input(side))
-	return min(p.rows(a), p.rows(j.input(1-side))) > cachedRows && p.rows(j.Join) > mostPassing*rows &&
+	return min(p.rows(a), p.rows(j.input(1-side))) > cachedRows/8 && p.rows(j.Join) > mostPassing*rows &&
 		rows > leastGroupRows*distinctRows(p.columnsOf(j.input(side)).spreads(j.keys(side)), rows)
 }
 

@@ -41,7 +41,8 @@ type table struct {
 	// neighbours are the tables that it shares a key with, and referrers those of them for which it is its primary key.
 	neighbours, referrers tableSet
 	// inOrderFor are the tables that it is joined to by a key in whose order its rows come.
-	inOrderFor tableSet
+	// increasesFor are those for which that key never repeats either, and denseFor those for which it skips no value.
+	inOrderFor, increasesFor, denseFor tableSet
 	// composites are the earlier ones that it shares several with. A weight is
 	// the logarithm of how much likelier than by chance those are all equal.
 	composites []term
@@ -238,9 +239,7 @@ func (g *joinGraph) weigh() {
 			j := t.test.join
 			if len(j.LeftKeys) == 1 {
 				g.noteOrder(g.termOf(j.LeftKeys[0], ir.Positions(len(g.tableOf))), 1<<i)
-				if g.ascends(t.rel, j.RightKeys[0]) {
-					t.inOrderFor = t.test.needs
-				}
+				t.noteOrder(g.streamed(t.rel, j.RightKeys[0]), t.test.needs)
 			}
 			matched := matchedPart(in.spreads(j.LeftKeys), g.columnsOf(t.rel).spreads(j.RightKeys), t.rows, in.selectivity(j.Residual))
 			t.factor = math.Log(max(passingPart(matched, j.Kind == ir.LeftAnti), 1/mostRows))
@@ -251,10 +250,31 @@ func (g *joinGraph) weigh() {
 // noteOrder records whether the table of a key, which joins it to others, comes in its order.
 func (g *joinGraph) noteOrder(key term, others tableSet) {
 	if c, ok := columnOf(key.expr); ok {
-		if t := &g.tables[g.tableOf[c]]; g.ascends(t.rel, shift(key.expr, -t.first)) {
-			t.inOrderFor |= others
+		t := &g.tables[g.tableOf[c]]
+		t.noteOrder(g.streamed(t.rel, shift(key.expr, -t.first)), others)
+	}
+}
+
+func (t *table) noteOrder(key ir.Statistics, others tableSet) {
+	if key.Ascending {
+		t.inOrderFor |= others
+	}
+	if !key.Increasing || key.Distinct > inPlaceRows {
+		return
+	}
+	if t.increasesFor |= others; float64(key.Max)-float64(key.Min) < 1.1*float64(key.Distinct) {
+		t.denseFor |= others
+	}
+}
+
+// haveComposite reports whether a table of a shares several keys with one of b.
+func (g *joinGraph) haveComposite(a, b tableSet) bool {
+	for rest := uint64(a); rest != 0; rest &= rest - 1 {
+		if slices.ContainsFunc(g.tables[bits.TrailingZeros64(rest)].composites, func(c term) bool { return b.holds(c.tables) }) {
+			return true
 		}
 	}
+	return false
 }
 
 // table returns the one table that t reads, or -1.

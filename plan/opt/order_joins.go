@@ -16,6 +16,13 @@ const (
 	outputCost   = 1
 	// A table with repeated keys groups its rows, and a probe of it ends its pipeline and writes the pairs.
 	repeatedCost = 4
+	// A key that increases is indexed where it is stored: by a bit, and by its row unless the keys are dense.
+	denseInsertCost, sparseInsertCost = 0.25, 1.5
+	inPlaceRows                       = 1 << 25 // A larger table has several chunks, whose rows are copied together first.
+	// Any other table is measured and checked first, and again if its keys repeat. Each time the host waits.
+	waitCost = 8 << 20
+	// Several keys are too sparse to address a bitmap.
+	hashedFactor = 3
 )
 
 // maxSearched is the most tables whose every order is tried.
@@ -65,6 +72,9 @@ func isSorted(r ir.Rel) bool {
 type access struct {
 	rows    float64
 	ordered bool // They come in the order of the key.
+	// increasing says that no key repeats either, and dense that the table skips none.
+	increasing, dense bool
+	hashed            bool
 }
 
 // keyedCost is the cost of building a table and probing it. If marks is set, the
@@ -74,10 +84,19 @@ func keyedCost(probes, built access, marks bool) float64 {
 	if probes.ordered {
 		probe = orderedCost
 	}
-	if built.ordered {
-		insert = 1
+	switch {
+	case built.dense:
+		insert = denseInsertCost
+	case built.increasing:
+		insert = sparseInsertCost
+	case built.hashed:
+		probe, insert = hashedFactor*accessCost(built.rows), buildFactor*insert
+	case built.ordered:
+		insert = buildFactor
+	default:
+		insert *= buildFactor
 	}
-	cost := probe*probes.rows + buildFactor*insert*built.rows
+	cost := probe*probes.rows + insert*built.rows
 	if marks {
 		cost += built.rows
 	}
@@ -144,24 +163,33 @@ func (g *joinGraph) consider(best, probe, build *joinTree, rows float64) {
 
 // side describes t as a side of its join with other.
 func (g *joinGraph) side(t, other *joinTree) access {
-	return access{t.rows, g.tables[t.leader].inOrderFor&other.tables != 0}
+	leader, once := &g.tables[t.leader], t.unrepeated.holds(1<<t.leader)
+	return access{
+		rows: t.rows, ordered: leader.inOrderFor&other.tables != 0,
+		increasing: once && leader.increasesFor&other.tables != 0, dense: once && leader.denseFor&other.tables != 0,
+		hashed: g.haveComposite(t.tables, other.tables) || g.haveComposite(other.tables, t.tables),
+	}
 }
 
 // costInner completes a tree whose last join is an inner one.
 func (g *joinGraph) costInner(t *joinTree) {
+	built := g.side(t.build, t.probe)
+	if !built.increasing {
+		t.cost += waitCost
+	}
 	if g.haveKey(t.probe.tables, t.build.tables) {
-		t.cost += keyedCost(g.side(t.probe, t.build), g.side(t.build, t.probe), false)
+		t.cost += keyedCost(g.side(t.probe, t.build), built, false)
 	} else {
 		t.cost += (t.probe.rows + buildFactor) * t.build.rows
 		t.products++
 	}
 	switch {
-	case g.matchesOnce(t.probe.tables, t.build):
+	case built.increasing || g.matchesOnce(t.probe.tables, t.build):
 		t.unrepeated = t.probe.unrepeated
-	case g.side(t.build, t.probe).ordered:
-		t.cost += repeatedCost * t.rows
+	case built.ordered:
+		t.cost += waitCost + repeatedCost*t.rows
 	default:
-		t.cost += repeatedCost * (t.build.rows + t.rows)
+		t.cost += waitCost + repeatedCost*(t.build.rows+t.rows)
 	}
 	if g.matchesOnce(t.build.tables, t.probe) {
 		t.unrepeated |= t.build.unrepeated

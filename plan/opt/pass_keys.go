@@ -137,7 +137,7 @@ func (p *pass) summingCost(reader ir.Rel, input keyAt) float64 {
 		return groupFactor * accessCost(p.rows(reader)) * p.rows(input.rel)
 	}
 	if j, ok := reader.(*ir.Join); ok && input.input == right {
-		return keyedCost(access{}, access{p.rows(j.Right), len(j.RightKeys) == 1 && p.ascends(j.Right, j.RightKeys[0])}, false)
+		return keyedCost(access{}, access{rows: p.rows(j.Right), ordered: len(j.RightKeys) == 1 && p.ascends(j.Right, j.RightKeys[0])}, false)
 	}
 	return 0
 }

@@ -7,6 +7,9 @@ import (
 	"warpflight/gpu/types"
 )
 
+// guessedShare is how many rows a rehearsal takes there to be for each that is selected.
+const guessedShare = 4
+
 // Selection is a subset of some rows, as a bitmap whose bits past the last row are clear.
 type Selection struct {
 	bitmap *cuda.Buffer
@@ -17,6 +20,11 @@ type Selection struct {
 // Select returns those of n rows that pass test, a C++ Test (select.cuh).
 func Select(s *cuda.Stream, test kernels.Term, n int) (*Selection, error) {
 	return selectBy(s, kernels.New("Select", test), n)
+}
+
+// SelectSieved is Select for a test that sees only the rows that pass a C++ Sieve (sieve.cuh).
+func SelectSieved(s *cuda.Stream, sieve, test kernels.Term, n int) (*Selection, error) {
+	return selectBy(s, kernels.New("SelectSieved", sieve, test), n)
 }
 
 // SelectWords is Select for a C++ function object that tests 32 rows at once.
@@ -65,6 +73,7 @@ func newSelection(s *cuda.Stream, job kernels.Term, bitmap *cuda.Buffer, n int) 
 		bitmap.Release()
 		return nil, err
 	}
+	sums.reply.Guess(uint64(kernels.Ceil(n, guessedShare)))
 	return &Selection{bitmap: bitmap, tiling: tiling, sums: sums}, nil
 }
 

@@ -41,31 +41,38 @@ WF_COLD Span find_by_character(Compare compare, Text t, int at, Text part) {
 // The first occurrence of part at or after `from`.
 WF_FN Span find(Cases cases, Text t, int from, Text part) { return find_by_character(cases, t, from, part); }
 
-// Tests eight places at a time for the part's first three bytes, which few places pass.
+// Tests 16 places at a time for the part's first four bytes, which few places pass.
 WF_COLD Span find(Exact exact, Text t, int from, Text part) {
   const int last = t.size - part.size;
   if (from > last) return {-1, -1};
   if (t.temporary || part.size == 0) return find_by_character(exact, t, from, part);
-  const u64 second_counts = part.size > 1 ? ~u64(0) : 0, third_counts = part.size > 2 ? ~u64(0) : 0;
-  const u64 first = EACH_BYTE * part.data[0], second = EACH_BYTE * part.data[part.size > 1];
-  const u64 third = EACH_BYTE * part.data[part.size > 2 ? 2 : 0];
-  const int skipped = int(u64(t.data + from) & 7);
-  const u64* words = reinterpret_cast<const u64*>(t.data + from - skipped);
-  u64 word = load(words), wanted = HIGH_BITS << 8 * skipped;
-  for (int at = from - skipped;; at += 8, wanted = HIGH_BITS) {
-    const u64 next = load(++words);
-    const u64 differs = (word ^ first) | (((word >> 8 | next << 56) ^ second) & second_counts) |
-                        (((word >> 16 | next << 48) ^ third) & third_counts);
-    // This marks every zero byte, and now and then the byte after one.
-    for (u64 hits = (differs - EACH_BYTE) & ~differs & wanted; hits != 0; hits &= hits - 1) {
-      const int offset = count_trailing_zeros(hits) / 8;
-      if (offset > last - at) return {-1, -1};
-      const int end = match_at(exact, t, at + offset, part);
-      if (end >= 0) return {at + offset, end};
+  u32 start = 0;
+  WF_UNROLL
+  for (int i = 0; i < 4; i++) start |= i < part.size ? u32(part.data[i]) << 8 * i : 0;
+  const u32 counted = low_bits(8 * lesser(part.size, 4));
+  struct alignas(16) Piece {
+    u32 words[4];
+  };
+  const int skipped = int(u64(t.data + from) & 15);
+  const Piece* pieces = reinterpret_cast<const Piece*>(t.data + from - skipped);
+  Piece piece = load(pieces);
+  WF_NO_UNROLL
+  for (int at = from - skipped; at <= last; at += 16) {
+    const Piece next = load(++pieces);
+    u32 hits = 0;
+    WF_UNROLL
+    for (int i = 0; i < 16; i++) {
+      const u32 here = funnel_right(piece.words[i / 4], i < 12 ? piece.words[i / 4 + 1] : next.words[0], 8 * (i % 4));
+      if (((here ^ start) & counted) == 0) hits |= 1u << i;
     }
-    if (last - at < 8) return {-1, -1};
-    word = next;
+    for (; hits != 0; hits &= hits - 1) {
+      const int place = at + count_trailing_zeros(hits);
+      const int end = place < from ? -1 : match_at(exact, t, place, part);
+      if (end >= 0) return {place, end};
+    }
+    piece = next;
   }
+  return {-1, -1};
 }
 
 template <class Compare>

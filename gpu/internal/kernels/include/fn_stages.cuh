@@ -24,10 +24,16 @@ WF_FN Value<T> only(bool wanted, Value<T> v) {
   return {v.value, v.valid, wanted ? v.error : 0};
 }
 
+// list[row], where NO_ROW stays so.
+WF_FN Row follow(const Row* list, Row row) {
+  const Row next = load(list + (row == NO_ROW ? 0 : row));
+  return row == NO_ROW ? NO_ROW : next;
+}
+
 template <int N>
 WF_FN void follow(const Row* list, const Row (&from)[N], Row (&to)[N]) {
   WF_UNROLL
-  for (int j = 0; j < N; j++) to[j] = load(list + from[j]);
+  for (int j = 0; j < N; j++) to[j] = follow(list, from[j]);
 }
 
 // read for the wanted rows alone; the others get arbitrary safe values. If MAY_MISS, NO_ROW reads as null.
@@ -59,8 +65,8 @@ struct FollowedRows {
     const Row *list, *second;
     Row begin, end;
     WF_FN Row row(Row position) const {
-      const Row row = load(list + inner.row(position));
-      return second ? load(second + row) : row;
+      const Row row = follow(list, inner.row(position));
+      return second ? follow(second, row) : row;
     }
   };
   WF_FN u32 tiles() const { return source.tiles(); }

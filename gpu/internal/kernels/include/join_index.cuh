@@ -23,6 +23,20 @@ struct alignas(16) JoinSlot {
   u32 unused;
 };
 
+// A bitmap that may have a bit for a code that an index lacks, and has one for each that it holds. Codes beyond
+// its size are folded onto it.
+struct JoinFilter {
+  u32* bits;
+  u64 span, shift, mask;
+
+  WF_FN u32 place(u64 code) const { return (u32(code) + u32(code >> u32(shift)) * 0x9E3779B1u) & u32(mask); }
+  WF_FN bool may_have(u64 code) const {
+    const u32 at = code < span ? place(code) : 0;
+    return (code < span) & load(bits + at / 32) >> (at % 32);
+  }
+  WF_FN void add(u64 code) const { atomic_or(bits + place(code) / 32, 1u << (place(code) % 32)); }
+};
+
 // Any of the three arrays may be missing. Which ones is not in the type, so that other data compiles nothing.
 struct JoinIndex {
   u64 span;    // Every code is below it.
@@ -116,12 +130,19 @@ struct JoinIndex {
     const bool ends = lane() == WARP - 1 || (starts >> lane() & 2);
     return active && ends ? popcount(mine & ~atomic_or(bits + word, mine)) : 0;
   }
+
+  // The whole warp calls it, with codes that no other row has, or NO_CODE.
+  WF_FN void add_unique(u64 code, Row row) const {
+    set_bits(code != NO_CODE, code);
+    if (heads && code != NO_CODE) heads[code] = row;
+  }
 };
 
 // Fills an index. It replies with the numbers of rows that have a code, of distinct codes, of rows whose code is not
 // that of the row before, and of rows whose code is not their own number.
 struct IndexCodes {
   JoinIndex index;
+  JoinFilter folded;  // It may have no bits.
   const u64* codes;
   Tiling tiling;
   u64* counters;
@@ -142,6 +163,7 @@ struct IndexCodes {
           active = active && !(load_relaxed(index.bits + code / 32) >> (code % 32) & 1);
           distinct += index.set_bits(active, code);
         }
+        if (active && folded.bits) folded.add(code);
         if (active && index.heads) store_relaxed(index.heads + code, row);
         if (active && index.slots && index.claim_slot(code, row) && !index.bits) distinct++;
       }
