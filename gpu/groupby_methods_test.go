@@ -57,6 +57,15 @@ func TestGroupByBoundedKeys(t *testing.T) {
 			}
 			facts := pipeline.GroupFacts{Keys: []pipeline.KeyFacts{between(low, low+2), between(-1, 3)}}
 			r.checkKnown("Aggregate", facts, input, 3, []int{0, 1}, of("sum", 2).with("overflow", "SATURATE"), of("max", 3))
+			// Narrow columns are read in vectors, and some keys come in runs.
+			input = []values{
+				r.random("int8", n, func() any { return r.rng.IntN(20) - 9 }), generate(gputest.Type("uint16"), n, func(row int) any { return row / 3 % 20 }),
+				r.edgy("int16", n),
+			}
+			facts.Keys = []pipeline.KeyFacts{between(-9, 19)}
+			for key := range 2 {
+				r.checkKnown("Aggregate", facts, input, 2, []int{key}, of("sum", 2))
+			}
 		})
 	}
 }

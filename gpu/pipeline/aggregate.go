@@ -344,9 +344,20 @@ func (f *feed) addStored(ctx context.Context, flow Flow) error {
 		}
 		n := flow.columns[len(f.keys)+c.operands[0]]
 		// An operand that no other cell reads may still have to fail.
-		return !n.nullable && (n.column != nil ||
+		return !n.nullable && (!n.fallible ||
 			slices.ContainsFunc(f.cells, func(d *cell) bool { return d != c && slices.Contains(d.operands, c.operands[0]) }))
 	})
+	if err := f.addCells(ctx, flow, cells); err != nil {
+		return err
+	}
+	for _, c := range cells {
+		c.reach += c.reachIn(flow.columns[len(f.keys):], flow.n)
+	}
+	return nil
+}
+
+func (f *feed) addCells(ctx context.Context, flow Flow, cells []*cell) error {
+	a := f.to
 	if a.lister != nil {
 		if added, err := a.addListed(ctx, groupInput{f, flow, cells}); added || err != nil {
 			return err
@@ -357,7 +368,7 @@ func (f *feed) addStored(ctx context.Context, flow Flow) error {
 			return err
 		}
 		if a.lister != nil { // The sample has chosen it, and no row has been added.
-			return f.addStored(ctx, flow)
+			return f.addCells(ctx, flow, cells)
 		}
 	}
 	return nil

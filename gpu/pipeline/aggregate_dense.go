@@ -50,14 +50,14 @@ func (a *Aggregator) makeDense() error {
 func (u *updater) denseSink(l *groupLaunch) (class string, err error) {
 	t := u.table
 	u.headers["group_dense.cuh"] = true
-	if u.fitCopies(l, 0, t.capacity) {
+	if u.fitCopies(l, 0, t.capacity+1) {
 		return fmt.Sprintf("SharedDenseSink<State, %t>", 1<<l.copyShift == u.stream.Device().Info().WarpSize), nil
 	}
 	countsOnly := len(u.state.placed) == 1 && u.state.placed[0].class == countCell
 	if !countsOnly || t.capacity*t.hotWords*wordBytes <= GroupTuning.CachedBytes {
 		return "DenseSink<State>", nil
 	}
-	if t.byteCounts == nil {
+	if u.mostRows = min(u.mostRows, 4); t.byteCounts == nil {
 		t.byteCounts, err = rows.Filled(u.stream, int64(t.capacity), 0)
 	}
 	return "ByteCountSink<State>", err

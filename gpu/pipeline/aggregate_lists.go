@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"context"
-	"encoding/binary"
 	"fmt"
 	"math"
 
@@ -120,19 +119,28 @@ func (g *groupLists) try(listed, spilled int, launch func(lists kernels.Term) er
 			return d, err
 		}
 	}
-	var host [listCountWords * wordBytes]byte
-	counts, err := rows.Filled(s, int64(len(host)), 0)
+	counts, err := rows.Filled(s, listCountWords*wordBytes, 0)
 	if err != nil {
 		return d, err
 	}
 	defer counts.Release()
 	const loanCountAt = 2 * wordBytes
-	err = launch(kernels.New("GroupLists").With(list.term(), g.spill.term(), g.spill.groups, d.loanList, counts.Ptr()+loanCountAt, 0, 0, counts))
-	if err == nil {
-		err = s.Download(host[:], counts.Ptr())
+	if err := launch(kernels.New("GroupLists").With(list.term(), g.spill.term(), g.spill.groups, d.loanList, counts.Ptr()+loanCountAt, 0, 0, counts)); err != nil {
+		return d, err
 	}
-	word := func(i int) uint64 { return binary.LittleEndian.Uint64(host[i*wordBytes:]) }
-	d.listCounts = listCounts{int(word(0)), int(word(1)), int(word(2)), word(3) != 0, word(4), word(5)}
+	reply, err := s.Reply(listCountWords)
+	if err != nil {
+		return d, err
+	}
+	key := max(g.highest, firstOrdinaryKey)
+	reply.Guess(uint64(listed), uint64(min(spilled, guessedGroups)), 0, 0, key, key)
+	if err := kernels.Launch(s, kernels.New("ReportListCounts").With(counts, reply.Ptr()), kernels.PerThread(1)); err != nil {
+		return d, err
+	}
+	w, err := reply.Wait()
+	if err == nil {
+		d.listCounts = listCounts{int(w[0]), int(w[1]), int(w[2]), w[3] != 0, w[4], w[5]}
+	}
 	return d, err
 }
 

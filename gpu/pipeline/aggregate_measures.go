@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"warpflight/gpu/expr"
@@ -17,7 +18,8 @@ type cell struct {
 	operands    []int // Of its feed.
 	record      bool  // It is a RecordCell.
 	first, rest int   // As GroupTable::spot takes them.
-	hadLarge    bool  // Some flow has used its class rather than a smaller form.
+	// reach bounds the magnitude of a sum over the flows so far. It is infinite unless the values fit 64 bits.
+	reach float64
 }
 
 const (
@@ -27,16 +29,27 @@ const (
 	nullCountCell = "NullCountCell"
 )
 
-// in returns the class and the words that a kernel keeps for the cell, given its feed's operands in a flow of n rows.
-func (c *cell) in(operands []*node, n int) (class string, words int) {
-	// Flows of up to a stored chunk's rows share a kernel.
-	limit := math.MaxInt64 / int64(max(n, 1<<26))
-	if strings.HasPrefix(c.class, sumCell) {
-		if b := operands[c.operands[0]].bounds; b.Known && -limit <= b.Low && b.High <= limit {
-			return "Small" + c.class, 1
-		}
+// reachIn is the most that a flow of n rows can add to the magnitude of a sum, given its feed's operands.
+func (c *cell) reachIn(operands []*node, n int) float64 {
+	if !strings.HasPrefix(c.class, sumCell) || !operands[c.operands[0]].bounds.Known {
+		return math.Inf(1)
 	}
-	return c.class, c.words
+	b := operands[c.operands[0]].bounds
+	return max(-float64(b.Low), float64(b.High)) * float64(n)
+}
+
+// wordReach is a magnitude that fits a word, with room for rounding.
+const wordReach = 0.99 * (1 << 63)
+
+// in returns the class and the words that a kernel keeps for the cell, given its feed's operands
+// in a flow of n rows. All flows are expected to have so many rows together.
+func (c *cell) in(operands []*node, n, all int) (class string, words int) {
+	// Flows of up to a stored chunk's rows share a kernel.
+	if c.reachIn(operands, max(n, 1<<26)) >= wordReach {
+		return c.class, c.words
+	}
+	carries := c.reach+c.reachIn(operands, max(n, 1<<26, all)) >= wordReach
+	return "Small" + strings.TrimSuffix(c.class, ">") + ", " + strconv.FormatBool(carries) + ">", 1
 }
 
 // cell returns the feed's cell of a class over the operands, which equal measures share.

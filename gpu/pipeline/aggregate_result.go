@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"warpflight/gpu/internal/kernels"
@@ -29,7 +30,11 @@ type group struct {
 // at is the CellTotal of a cell.
 func (g *group) at(c *cell) string {
 	if g.state == nil {
-		return fmt.Sprintf("%s.total<%d>(%s, %d, %d)", g.table, c.words, g.slot, c.first, c.rest)
+		words := c.words
+		if c.reach < wordReach {
+			words = 1
+		}
+		return fmt.Sprintf("%s.total<%d>(%s, %d, %d)", g.table, words, g.slot, c.first, c.rest)
 	}
 	placed := g.placed(c)
 	return fmt.Sprintf("states[j].template total<%d, %d>()", placed.at, placed.words)
@@ -43,10 +48,10 @@ func (g *group) placed(c *cell) placedCell {
 	return placedCell{}
 }
 
-// isSmall reports whether the cell has had only values that suit its smaller form.
+// isSmall reports whether the cell is a sum that has had only values of 64 bits.
 func (g *group) isSmall(c *cell) bool {
 	if g.state == nil {
-		return !c.hadLarge
+		return !math.IsInf(c.reach, 1)
 	}
 	return g.placed(c).class != c.class
 }

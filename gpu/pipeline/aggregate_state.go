@@ -45,7 +45,7 @@ func newState(cells []*cell, in func(c *cell) (string, int)) (s state) {
 func (in groupInput) operand(i int) *node { return in.flow.columns[len(in.keys)+i] }
 
 func (in groupInput) state() state {
-	return newState(in.cells, func(c *cell) (string, int) { return c.in(in.flow.columns[len(in.keys):], in.flow.n) })
+	return newState(in.cells, func(c *cell) (string, int) { return c.in(in.flow.columns[len(in.keys):], in.flow.n, in.to.facts.Rows) })
 }
 
 // print prints the code that sets keys[j] and states[j]. It returns how many cells have records.
@@ -70,7 +70,6 @@ func (in groupInput) print(p *program, s state) (records int) {
 		fmt.Fprintf(&p.body, "      %s::put(%s);\n", c.class, strings.Join(args, ", "))
 		if p.steps++; c.class == c.cell.class && len(c.operands) > 0 {
 			p.steps += 3
-			c.hadLarge = true
 		}
 	}
 	return records

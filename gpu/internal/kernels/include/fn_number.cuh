@@ -4,17 +4,6 @@
 
 namespace wf::fn {
 
-template <bool FIRST, class A, class B>
-struct Pick {
-  using Type = A;
-};
-template <class A, class B>
-struct Pick<false, A, B> {
-  using Type = B;
-};
-template <bool FIRST, class A, class B>
-using If = typename Pick<FIRST, A, B>::Type;
-
 template <class T>
 constexpr bool SIGNED = T(-1) < T(1);
 template <class T>

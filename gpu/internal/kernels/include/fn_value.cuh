@@ -7,6 +7,17 @@
 
 namespace wf::fn {
 
+template <bool FIRST, class A, class B>
+struct Pick {
+  using Type = A;
+};
+template <class A, class B>
+struct Pick<false, A, B> {
+  using Type = B;
+};
+template <bool FIRST, class A, class B>
+using If = typename Pick<FIRST, A, B>::Type;
+
 // How a function can fail. An error word is a call's number above these bits.
 constexpr u32 TOO_LARGE = 1, ZERO_DIVISOR = 2, NO_RESULT = 4;
 constexpr int FAULT_BITS = 3;

@@ -64,6 +64,7 @@ struct SharedSpot {
   static constexpr bool IN_REGISTERS = false, IN_TABLE = false;
   u64* planes;
   u32 places, place;
+  bool own_bank = false;  // No other lane of the warp uses the bank, so an atomic costs less than a branch.
   WF_FN u64* word(int k) const { return planes + k * places + place; }
   WF_FN u32* half(int k, int high) const { return reinterpret_cast<u32*>(planes + k * places) + high * places + place; }
 
@@ -76,7 +77,7 @@ struct SharedSpot {
   }
   WF_FN void add_without_carry(int k, u64 v) const {
     const u32 high = u32((v + shared_add(half(k, 0), u32(v))) >> 32);
-    if (high != 0) shared_add(half(k, 1), high);
+    if ((own_bank && WARP > 1) || high != 0) shared_add(half(k, 1), high);
   }
   // A launch has fewer than 2^31 rows.
   WF_FN void count(int k, u64 v) const { shared_add(half(k, 0), u32(v)); }
@@ -177,8 +178,9 @@ struct SumCell : CellShape<N, true> {
   }
 };
 
-// A SumCell<N> in a launch whose values are so small that their total fits one word.
-template <int N>
+// A SumCell<N> in a launch whose values are so small that their total fits one word. Unless it CARRIES, so does that of
+// all launches, and nothing waits for the table's atomics.
+template <int N, bool CARRIES>
 struct SmallSumCell : CellShape<1, true> {
   template <class T>
   WF_FN static void put(u64* w, fn::Value<T> v) {
@@ -186,7 +188,9 @@ struct SmallSumCell : CellShape<1, true> {
   }
   template <class Spot>
   WF_FN static void merge(Spot to, const u64* w) {
-    if constexpr (Spot::IN_TABLE) {
+    if constexpr (Spot::IN_TABLE && !CARRIES) {
+      CountCell::merge(to, w);
+    } else if constexpr (Spot::IN_TABLE) {
       const u64 words[N] = {w[0]};
       SumCell<N>::merge(to, words);
     } else if constexpr (Spot::IN_REGISTERS) {

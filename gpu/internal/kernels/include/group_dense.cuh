@@ -10,7 +10,26 @@ WF_FN void dense_slots(const bool (&live)[N], const K (&keys)[N], u32 (&slots)[N
   for (int j = 0; j < N; j++) slots[j] = live[j] ? u32(keys[j].code()) : NO_ROW;
 }
 
-// A block accumulates all slots in shared memory. With OWN_COPIES, each lane has a bank of its own.
+// The same, less the rows whose state another has taken, which spares the table its atomics. The whole warp calls it.
+template <class K, class State, int N>
+WF_FN void pooled_slots(const bool (&live)[N], const K (&keys)[N], State (&states)[N], u32 (&slots)[N]) {
+  dense_slots(live, keys, slots);
+  bool repeats = false;
+  WF_UNROLL
+  for (int j = 1; j < N; j++) repeats |= (slots[j] == slots[j - 1]) & live[j];
+  if (ballot(repeats) != 0) {
+    WF_UNROLL
+    for (int j = 1; j < N; j++) {
+      if (slots[j] != slots[j - 1] || !live[j]) continue;
+      states[j].add(states[j - 1]);
+      slots[j - 1] = NO_ROW;
+    }
+  }
+  if (crowds_table(slots)) pool_rows(slots, states);
+}
+
+// A block accumulates all slots in shared memory. With OWN_COPIES, each lane has a bank of its own, and dead rows go
+// to one more slot, which spares a branch.
 template <class State, bool OWN_COPIES>
 struct SharedDenseSink {
   const GroupLaunch& launch;
@@ -19,7 +38,7 @@ struct SharedDenseSink {
   WF_FN u64* planes() const { return reinterpret_cast<u64*>(dynamic_shared()); }
   WF_FN SharedSpot spot(u32 slot, u32 copy) const {
     // A slot's words then lie together, at distances that the compiler knows.
-    if (OWN_COPIES) return {planes() + slot * (State::WORDS * WARP), WARP, copy};
+    if (OWN_COPIES) return {planes() + slot * (State::WORDS * WARP), WARP, copy, true};
     return {planes(), u32(launch.front_places), slot * copies() + copy};
   }
 
@@ -35,7 +54,11 @@ struct SharedDenseSink {
     if (!OWN_COPIES && launch.copy_shift < 3 && crowds_shared(slots)) pool_rows(slots, states);
     WF_UNROLL
     for (int j = 0; j < N; j++) {
-      if (OWN_COPIES ? live[j] : slots[j] != NO_ROW) states[j].add_to(spot(slots[j], lane() & (copies() - 1)));
+      if (OWN_COPIES && WARP > 1) {
+        states[j].add_to(spot(live[j] ? slots[j] : u32(launch.table.capacity), lane()));
+      } else if (slots[j] != NO_ROW) {
+        states[j].add_to(spot(slots[j], lane() & (copies() - 1)));
+      }
     }
   }
 
@@ -65,8 +88,7 @@ struct DenseSink {
   WF_FN void add(const Row (&)[N], const bool (&live)[N], const K (&keys)[N], State (&states)[N]) const {
     u32 slots[N];
     u64 old[N];
-    dense_slots(live, keys, slots);
-    if (crowds_table(slots)) pool_rows(slots, states);
+    pooled_slots(live, keys, states, slots);
     WF_UNROLL
     for (int j = 0; j < N; j++) old[j] = slots[j] != NO_ROW ? states[j].begin_adding(launch.table, slots[j]) : 0;
     WF_UNROLL
@@ -89,9 +111,9 @@ struct ByteCountSink {
 
   template <class K, int N>
   WF_FN void add(const Row (&)[N], const bool (&live)[N], const K (&keys)[N], State (&states)[N]) const {
+    static_assert(N * WARP < 256, "a step fits a byte");
     u32 slots[N], old[N];
-    dense_slots(live, keys, slots);
-    if (crowds_table(slots)) pool_rows(slots, states);
+    pooled_slots(live, keys, states, slots);
     const auto step = [&](int j) { return u32(states[j].w[0]) << slots[j] % 4 * 8; };
     WF_UNROLL
     for (int j = 0; j < N; j++)

@@ -11,6 +11,14 @@ struct ListCounts {
   u64 flag, first_key, last_key;  // For the kernel to define.
 };
 
+struct ReportListCounts {
+  const ListCounts* counts;
+  ListCounts* reply;
+  WF_FN void run() const {
+    if (thread_index() == 0) *reply = *counts;
+  }
+};
+
 // A spill has one more cold word, for the number of the slot that a key is set aside in.
 struct GroupSpill : GroupTable {
   WF_FN u64* aside(u32 slot) const { return cold + (slot + 1) * cold_words - 1; }

@@ -113,7 +113,7 @@ struct GroupState {
 
  private:
   WF_FN static SharedSpot from_word(SharedSpot spot, int k) {
-    return {spot.planes + k * spot.places, spot.places, spot.place};
+    return {spot.planes + k * spot.places, spot.places, spot.place, spot.own_bank};
   }
 
   template <class C>

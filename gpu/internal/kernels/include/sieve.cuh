@@ -14,8 +14,11 @@ namespace fn {
 template <class T, class Stored, int N>
 WF_FN void load_run(const Stored* data, u32 mask, T (&values)[N]) {
   constexpr int EACH = N * sizeof(Stored) < 16 ? N : 16 / sizeof(Stored);
+  // Narrow values stay in whole words until they are used, or each would get a register and a choice of its own.
+  constexpr bool NARROW = WARP > 1 && sizeof(Stored) < 4 && EACH * sizeof(Stored) >= 4;
+  constexpr int PER_WORD = NARROW ? 4 / sizeof(Stored) : 1;
   struct alignas(EACH * sizeof(Stored)) Piece {
-    Stored values[EACH];
+    If<NARROW, u32, Stored> words[EACH / PER_WORD];
   };
   Piece pieces[N / EACH];
   WF_UNROLL
@@ -23,7 +26,14 @@ WF_FN void load_run(const Stored* data, u32 mask, T (&values)[N]) {
     pieces[k] = mask >> k * EACH & low_bits(EACH) ? load(reinterpret_cast<const Piece*>(data) + k) : Piece{};
   }
   WF_UNROLL
-  for (int j = 0; j < N; j++) values[j] = T(pieces[j / EACH].values[j % EACH]);
+  for (int j = 0; j < N; j++) {
+    const auto word = pieces[j / EACH].words[j % EACH / PER_WORD];
+    if constexpr (NARROW) {
+      values[j] = T(Stored(word >> j % PER_WORD * 8 * sizeof(Stored)));
+    } else {
+      values[j] = T(word);
+    }
+  }
 }
 
 // Reads a run of a fixed-width column whose data is aligned to 16 bytes. Rows outside mask get arbitrary values.
