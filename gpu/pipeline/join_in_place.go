@@ -92,7 +92,7 @@ func (t *JoinTable) indexInPlace(s *cuda.Stream, right Flow, key *node) (err err
 	if err != nil || dense && len(right.stages) == 0 && len(sides) == 0 {
 		return err
 	}
-	if x.bits, err = rows.Filled(s, column.ValidityBytes(int(x.span)), 0); err != nil {
+	if err = x.clearBits(s); err != nil {
 		return err
 	}
 	if !dense && (t.join.needs() != whetherAny || len(t.join.RightKeys) > 1) {

@@ -132,7 +132,7 @@ func suitsHeads(s *cuda.Stream, span uint64, n int) bool {
 func (x *index) allocate(s *cuda.Stream, n int, need detail) (err error) {
 	hasBits := within(x.span, bitsPerRow*n, smallBits)
 	if hasBits {
-		if x.bits, err = rows.Filled(s, column.ValidityBytes(int(x.span)), 0); err != nil {
+		if err = x.clearBits(s); err != nil {
 			return err
 		}
 	}
@@ -148,6 +148,12 @@ func (x *index) allocate(s *cuda.Stream, n int, need detail) (err error) {
 		x.foldShift = bits.Len(uint(max(foldedPerRow*n, leastFoldedBits) - 1))
 		x.folded, err = rows.Filled(s, column.ValidityBytes(1<<x.foldShift), 0)
 	}
+	return err
+}
+
+// clearBits makes the bits, and one more for a filter's codes that are out of range.
+func (x *index) clearBits(s *cuda.Stream) (err error) {
+	x.bits, err = rows.Filled(s, column.ValidityBytes(int(x.span)+1), 0)
 	return err
 }
 
@@ -201,11 +207,11 @@ func (x *index) filterTerm() kernels.Term {
 	if x.bits == nil {
 		return x.foldedTerm()
 	}
-	return kernels.New("JoinFilter").With(x.bits, x.span, 32, math.MaxUint32)
+	return kernels.New("JoinFilter").With(x.bits, x.span, math.MaxUint32)
 }
 
 func (x *index) foldedTerm() kernels.Term {
-	return kernels.New("JoinFilter").With(x.folded, x.span, x.foldShift, 1<<x.foldShift-1)
+	return kernels.New("JoinFilter").With(x.folded, math.MaxUint32, 1<<x.foldShift-1)
 }
 
 // runsTerm is the C++ JoinRuns.

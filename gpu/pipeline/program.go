@@ -140,12 +140,7 @@ func (p *program) endDropping() {
 }
 
 // result is value for what a stage or a sink uses: it reports the errors of live rows.
-func (p *program) result(n *node) string {
-	if p.inRuns { // Nothing in a sieve can fail.
-		return p.value(n)
-	}
-	return p.noted("live[j]", p.value(n))
-}
+func (p *program) result(n *node) string { return p.noted("live[j]", p.value(n)) }
 
 func (p *program) noted(when, value string) string {
 	name := p.name("v")

@@ -161,8 +161,10 @@ func (f Flow) readsInRuns(leaf *node) bool {
 func (v *sieve) term(s *cuda.Stream) (kernels.Term, *program, error) {
 	p := v.flow.program(s)
 	p.headers["sieve.cuh"], p.inRuns = true, true
+	wanted := "true"
 	for _, phase := range v.phases {
-		passes := phase.print(p)
+		passes := phase.print(p, wanted)
+		wanted = "mask >> j & 1"
 		fmt.Fprintf(&p.body, "      if (!%s) mask &= ~(1u << j);\n", passes)
 		p.endPhase("    if (!ballot(mask != 0)) return 0;\n")
 	}
@@ -170,14 +172,17 @@ func (v *sieve) term(s *cuda.Stream) (kernels.Term, *program, error) {
 	return term, p, err
 }
 
-func (phase sievePhase) print(p *program) string {
-	const wanted = "bool(mask >> j & 1)"
+// print returns whether row j passes. Only the wanted rows need look anything up.
+func (phase sievePhase) print(p *program, wanted string) string {
 	if phase.probe == nil {
 		return phase.test.print(p, "true")
 	}
 	p.headers[joinHeader] = true
-	x := phase.probe.index
-	return p.line(fmt.Sprintf("%s.may_have(%s)", p.member("filter", x.filterTerm()), x.print(p, wanted, phase.probe.keys)))
+	x, code := phase.probe.index, "0"
+	for i, key := range phase.probe.keys {
+		code += fmt.Sprintf(" + %s.low_part<%t>(%s)", x.digits[i].member(p), i == 0, p.value(key))
+	}
+	return p.line(fmt.Sprintf("%s.may_have(%s, %s)", p.member("filter", x.filterTerm()), wanted, code))
 }
 
 // behindSieve prints the flow's stages, less what its sieve takes of them. The term is that C++ Sieve, or has no type.

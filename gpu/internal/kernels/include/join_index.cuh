@@ -23,18 +23,17 @@ struct alignas(16) JoinSlot {
   u32 unused;
 };
 
-// A bitmap that may have a bit for a code that an index lacks, and has one for each that it holds. Codes beyond
-// its size are folded onto it.
+// A bitmap that has a bit for each code that an index holds, and may have one for others. It needs only a code's
+// lowest 32 bits. Those above last count as last, and the rest are folded by mask.
 struct JoinFilter {
   u32* bits;
-  u64 span, shift, mask;
+  u64 last, mask;
 
-  WF_FN u32 place(u64 code) const { return (u32(code) + u32(code >> u32(shift)) * 0x9E3779B1u) & u32(mask); }
-  WF_FN bool may_have(u64 code) const {
-    const u32 at = code < span ? place(code) : 0;
-    return (code < span) & load(bits + at / 32) >> (at % 32);
+  WF_FN bool may_have(bool wanted, u32 code) const {
+    const u32 at = wanted ? lesser(code, u32(last)) & u32(mask) : 0;
+    return load(bits + at / 32) >> (at % 32) & 1;
   }
-  WF_FN void add(u64 code) const { atomic_or(bits + place(code) / 32, 1u << (place(code) % 32)); }
+  WF_FN void add(u64 code) const { atomic_or(bits + (code & mask) / 32, 1u << (code % 32)); }
 };
 
 // Any of the three arrays may be missing. Which ones is not in the type, so that other data compiles nothing.
