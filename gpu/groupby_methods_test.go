@@ -131,7 +131,9 @@ func TestGroupByPartitions(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := tuned(t, pipeline.GroupThresholds{Samples: 512, Probes: 512, Spread: 3, RunGroups: math.MaxInt, LeafFill: fill})
 			many := func() any { return r.rng.Int64N(n) * 977 }
-			skewed := func() any { return gputest.Pick(r.rng, many(), many(), many(), gputest.Pick[any](r.rng, 5, 5, int64(math.MinInt64), int64(math.MinInt64+1))) }
+			skewed := func() any {
+				return gputest.Pick(r.rng, many(), many(), many(), gputest.Pick[any](r.rng, 5, 5, int64(math.MinInt64), int64(math.MinInt64+1)))
+			}
 			for _, key := range []func() any{many, skewed} {
 				input := []values{r.random("int64", n, key), r.edgy("uint64", n), r.edgy("decimal128(38,2)", n)}
 				r.checkKnown("TotalLeaves", pipeline.GroupFacts{}, input, gputest.Pick(r.rng, 1, 3), []int{0},

@@ -24,6 +24,7 @@ import (
 var groupTunings = map[string]pipeline.GroupThresholds{
 	"default":       pipeline.GroupTuning,
 	"shared memory": {Samples: 512, SharedBytes: 48 << 10, Probes: 512, Spread: 3, CachedBytes: math.MaxInt},
+	"roomy":         {RoomyBytes: 1 << 20, Samples: 512, SharedBytes: 48 << 10, Probes: 512, Spread: 3, CachedBytes: math.MaxInt},
 	"hashed":        {Samples: 128, Probes: 512, RunGroups: math.MaxInt, CachedBytes: math.MaxInt},
 	"growing":       {Samples: 32, SharedBytes: 48 << 10, Probes: 1, Spread: 50, CachedBytes: math.MaxInt},
 }

@@ -81,9 +81,9 @@ func newPartitionLister(in groupInput, sample groupSample) lister {
 	return p
 }
 
-// fitting returns as many items of so many words as fit the limit, by halving most.
-func fitting(words, most, limit int) int {
-	for most*words > limit {
+// fitting returns as many items of a size as fit the limit, by halving most.
+func fitting(size, most, limit int) int {
+	for most*size > limit {
 		most /= 2
 	}
 	return most

@@ -100,7 +100,7 @@ func (a *Aggregator) groups(t *groupTable) Flow {
 	if len(a.keys.fields) == 0 {
 		f.n = 1
 	} else if t == &a.table && (t.groups > 0 || t.dense) {
-		f.n = t.slots()
+		f.n = t.usedSlots()
 		f = f.then(src)
 	}
 	return a.withResults(f, slots, src.open)

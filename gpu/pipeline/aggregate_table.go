@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"fmt"
 
 	"warpflight/cuda"
@@ -14,6 +15,8 @@ import (
 type GroupThresholds struct {
 	// SmallRows is the most rows that are added with no sample and no shared memory.
 	SmallRows int
+	// RoomyBytes is the largest table that has room for a group of every row, so that nothing waits for a sample.
+	RoomyBytes int
 	// Samples is the most rows that a sample takes.
 	Samples int
 	// SharedBytes is the most shared memory for a block's groups.
@@ -37,7 +40,7 @@ type GroupThresholds struct {
 // GroupTuning holds the thresholds in force. Only tests change it, while nothing runs.
 var GroupTuning = GroupThresholds{
 	SmallRows: 1 << 15, Samples: 1 << 16, SharedBytes: 100 << 10, Probes: 512, Spread: 3, RunGroups: 1 << 20,
-	DenseSlots: 1 << 26, CachedBytes: 32 << 20, PartitionShare: 0.9, LeafFill: 1,
+	RoomyBytes: 64 << 20, DenseSlots: 1 << 26, CachedBytes: 32 << 20, PartitionShare: 0.9, LeafFill: 1,
 }
 
 const (
@@ -68,6 +71,7 @@ type groupTable struct {
 	byteCounts *cuda.Buffer
 
 	groups int
+	used   int // Unless it is 0, the slots from here on are empty.
 	// trend is the rows of the last flow that found groups here, and how many it made.
 	trend struct{ rows, made int }
 	// The bounds of the keys of one word that have been seen, if any has.
@@ -78,9 +82,13 @@ type groupTable struct {
 type tableShape struct {
 	capacity   int
 	base, span uint64
+	// sampled is how many slots come first that have keys of a sample, which only a front finds.
+	sampled int
 }
 
 func (t *groupTable) slots() int { return t.capacity + asideSlots }
+
+func (t *groupTable) usedSlots() int { return cmp.Or(t.used, t.slots()) }
 
 func (t *groupTable) bytes() int64 {
 	return int64(t.slots()) * int64(t.hotWords+t.coldWords) * wordBytes
@@ -90,8 +98,11 @@ func (t *groupTable) cold() cuda.Ptr {
 	return t.memory.Ptr() + cuda.Ptr(t.slots()*t.hotWords*wordBytes)
 }
 
-func (t *groupTable) term() kernels.Term {
-	return kernels.New("GroupTable").With(t.memory, t.cold(), t.hotWords, t.coldWords, t.capacity, t.base, t.span)
+func (t *groupTable) term() kernels.Term { return t.termOf(t.tableShape) }
+
+// termOf is the table's memory in another shape.
+func (t *groupTable) termOf(s tableShape) kernels.Term {
+	return kernels.New("GroupTable").With(t.memory, t.cold(), t.hotWords, t.coldWords, s.capacity, s.base, s.span, max(s.span, uint64(s.sampled)))
 }
 
 func (t *groupTable) release() {
@@ -157,6 +168,11 @@ func (t *groupTable) suits(groups int) bool {
 	return t.memory != nil && (10*groups <= 7*t.capacity || t.capacity == maxSlots)
 }
 
+// hasRoom reports whether so many more rows are sure to find slots without a long search.
+func (t *groupTable) hasRoom(rows int) bool {
+	return t.span == 0 && 3*(t.groups+rows) <= 2*(t.capacity-t.sampled)
+}
+
 // reserve makes room for so many groups, and for as many more as there are now.
 func (t *groupTable) reserve(groups int) error {
 	if t.memory != nil && (t.keys.words == 0 || t.suits(groups)) {
@@ -179,7 +195,7 @@ func (t *groupTable) grow(done tally) error {
 // reshape moves the groups, and those of some lists, to a new table.
 func (t *groupTable) reshape(shape tableShape, lists ...*groupTable) error {
 	next := *t
-	next.tableShape, next.groups = shape, 0
+	next.tableShape, next.groups, next.used = shape, 0, 0
 	var err error
 	if next.memory, err = rows.Filled(t.stream, next.bytes(), 0); err != nil {
 		return err
@@ -187,7 +203,7 @@ func (t *groupTable) reshape(shape tableShape, lists ...*groupTable) error {
 	for _, from := range append(lists, t) {
 		slots := from.groups
 		if from == t && slots > 0 {
-			slots = t.slots()
+			slots = t.usedSlots()
 		}
 		move := kernels.New("MoveGroups", t.keys.class()).With(from.term(), next.term(), slots)
 		if err := kernels.Launch(t.stream, move, kernels.PerThread(slots)); err != nil {

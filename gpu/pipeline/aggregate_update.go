@@ -3,9 +3,7 @@ package pipeline
 import (
 	"context"
 	"fmt"
-	"slices"
 
-	"warpflight/cuda"
 	"warpflight/gpu/column"
 	"warpflight/gpu/internal/kernels"
 	"warpflight/gpu/internal/rows"
@@ -33,16 +31,6 @@ type updater struct {
 	first     groupLaunch // How all rows are first tried.
 }
 
-// tally is what a launch reports: a GroupTally and the number of loans.
-type tally struct {
-	taken, made, left  int
-	highest, notLowest uint64
-	sampled, descents  int
-	loans              int
-}
-
-const tallyWords = 7
-
 func newUpdater(f *feed, flow Flow, s state) *updater {
 	u := &updater{to: f.to, table: &f.to.table, n: flow.n, state: s, first: groupLaunch{probes: GroupTuning.Probes}}
 	if u.table.searches() || !flow.suitsAdjacentRows() {
@@ -61,11 +49,17 @@ func newUpdater(f *feed, flow Flow, s state) *updater {
 func (in groupInput) update(ctx context.Context, first bool) error {
 	u := newUpdater(in.feed, in.flow, in.state())
 	defer u.release()
+	t, err := u.table, u.makeRoomy(in) // The device clears it while the kernel is printed.
+	if err != nil {
+		return err
+	}
 	u.records = in.print(u.program, u.state)
-	t, err := u.table, u.printSink()
+	err = u.printSink()
 	before := t.groups
 	switch {
 	case err != nil || !first || t.dense:
+	case t.sampled > 0:
+		return u.addRoomy()
 	case t.keys.words == 0:
 		err = t.reserve(1)
 	case u.n > GroupTuning.SmallRows:
@@ -113,7 +107,7 @@ func (u *updater) printSink() (err error) {
 	}
 
 	u.at = len(p.words)
-	launch := p.member("launch", groupLaunch{}.term(u))
+	launch := p.member("launch", new(groupLaunch).term(u))
 	if u.table.searches() {
 		// When a launch takes only the rows that were left, most batches have none.
 		stages := p.phases.String()
@@ -154,8 +148,11 @@ func (u *updater) addAll(ctx context.Context) error {
 	for {
 		err := ctx.Err()
 		if err == nil && u.table.searches() {
-			l.left, err = rows.Filled(u.stream, column.ValidityBytes(u.n), 0)
-			u.chooseFront(&l)
+			if u.chooseFront(&l); u.table.hasRoom(u.n) {
+				l.probes = maxSlots
+			} else {
+				l.left, err = rows.Filled(u.stream, column.ValidityBytes(u.n), 0)
+			}
 		}
 		if err != nil {
 			return err
@@ -175,12 +172,16 @@ func (u *updater) addAll(ctx context.Context) error {
 
 // chooseFront accumulates in shared memory if the table is small.
 func (u *updater) chooseFront(l *groupLaunch) {
-	const groupNumberBytes = 2
+	const probes = 32
 	t := u.table
-	if u.noFront || u.n <= GroupTuning.SmallRows || !u.fitCopies(l, t.capacity*(t.keys.words*wordBytes+groupNumberBytes), t.groups+t.groups/4+1) {
-		l.frontGroups, l.copyShift, l.sharedBytes = 0, 0, 0
+	l.front = front{}
+	if !u.noFront && u.n > GroupTuning.SmallRows && u.fitCopies(l, t.capacity*t.frontSlotBytes(), t.groups+t.groups/4+1) {
+		l.slots, l.frontProbes = t.capacity, probes
 	}
 }
+
+// frontSlotBytes is what a GroupFront keeps of a slot: its key, and the number of its group.
+func (t *groupTable) frontSlotBytes() int { return t.keys.words*wordBytes + 2 }
 
 // fitCopies reports whether so many groups fit shared memory beside some other bytes. If so it
 // gives each as many copies as keep lanes apart and leave room for several blocks.
@@ -191,85 +192,11 @@ func (u *updater) fitCopies(l *groupLaunch, otherBytes, groups int) bool {
 	if bytes(0) > limit {
 		return false
 	}
-	l.frontGroups, l.copyShift = groups, 0
+	l.copyShift = 0
 	for 2<<l.copyShift <= info.WarpSize && bytes(l.copyShift+1) <= limit/2 {
 		l.copyShift++
 	}
 	// Few different sizes keep the record of each kernel's occupancy short.
-	l.sharedBytes = min(kernels.Ceil(bytes(l.copyShift), 1<<10)<<10, limit)
+	l.places, l.sharedBytes = groups<<l.copyShift, min(kernels.Ceil(bytes(l.copyShift), 1<<10)<<10, limit)
 	return true
-}
-
-// groupLaunch is a GroupLaunch of group_sink.cuh.
-type groupLaunch struct {
-	sampleRuns, probes                  int
-	only, left, loans, records          *cuda.Buffer
-	frontGroups, copyShift, sharedBytes int
-	reply                               cuda.Ptr
-}
-
-func (l groupLaunch) term(u *updater) kernels.Term {
-	counters := u.stream.Counters()
-	places, planesAt := l.frontGroups<<l.copyShift, u.table.capacity*u.table.keys.words*wordBytes
-	return kernels.New("GroupLaunch").With(u.table.term(), l.loans, counters+tallyWords*wordBytes, l.records, l.records.Len(),
-		u.n, l.sampleRuns > 0, l.probes, l.only, l.left, l.frontGroups, l.copyShift,
-		places, planesAt, planesAt+places*u.state.words*wordBytes, u.table.byteCounts, counters, l.reply)
-}
-
-// run launches the kernel once. On return the table points to nothing of the flow's.
-func (u *updater) run(l groupLaunch) (done tally, err error) {
-	s, t := u.stream, u.table
-	lenders := u.records + t.keys.strings
-	if lenders > 0 {
-		if l.loans, err = s.Alloc(int64(lenders) * int64(min(u.n, t.slots())) * wordBytes); err != nil {
-			return done, err
-		}
-		defer l.loans.Release()
-		if l.records, err = s.Alloc(int64(u.records) * int64(u.n) * recordBytes); err != nil {
-			return done, err
-		}
-		defer l.records.Release()
-	}
-	if done, err = u.launch(l, lenders > 0 || t.searches()); err != nil {
-		return done, err
-	}
-	t.note(done)
-	return done, t.repay(l.loans, done.loans)
-}
-
-func (u *updater) launch(l groupLaunch, reports bool) (done tally, err error) {
-	var reply *cuda.Reply
-	if reports {
-		if reply, err = u.stream.Reply(tallyWords); err != nil {
-			return done, err
-		}
-		l.reply = reply.Ptr()
-		reply.Guess(uint64(min(u.n, GroupTuning.Samples)), uint64(max(0, min(u.n, guessedGroups)-u.table.groups)))
-	}
-	outcome, word, err := u.verdict()
-	if err != nil {
-		return done, err
-	}
-	source, job := u.source(l.sampleRuns), u.job
-	job.Words = slices.Clone(job.Words)
-	copy(job.Words[u.at:], l.term(u).With(source.Term).Words)
-	err = kernels.Launch(u.stream, job.With(word), kernels.Shape{
-		Blocks:  kernels.Ceil(source.Tiling.Shape().Blocks, updateThreads/kernels.DefaultThreads),
-		Threads: updateThreads, MinBlocks: u.minBlocks, SharedBytes: l.sharedBytes, Resident: true,
-	})
-	if !reports {
-		u.to.verdicts = append(u.to.verdicts, outcome)
-		return done, err
-	}
-	if err == nil {
-		err = outcome.wait()
-	}
-	if err != nil {
-		return done, err
-	}
-	w, err := reply.Wait()
-	if err != nil {
-		return done, err
-	}
-	return tally{int(w[0]), int(w[1]), int(w[2]), w[3], w[4], int(uint32(w[5])), int(w[5] >> 32), int(w[6])}, nil
 }

@@ -27,9 +27,10 @@ struct GroupLaunch {
   u64 max_probes;
   const u32* only;  // A bitmap of the rows to take; null means all.
   u32* left;        // A bitmap, zeroed, of the rows for which the table had no room.
-  // The groups that a block accumulates in shared memory, each in 2^copy_shift places; 0 for none.
-  u64 front_groups, copy_shift;
-  u64 front_places, planes_at, groups_at;  // How many places that makes, and the byte offsets of a GroupFront's parts.
+  // The slots that a block accumulates in shared memory, which may be none, and the places that it has for their
+  // groups. A group of a dense table has 2^copy_shift.
+  u64 front_slots, front_places, copy_shift;
+  u64 front_probes, planes_at, groups_at;  // How far a GroupFront searches, and the byte offsets of its parts.
   u32* small_counts;                       // A byte for each slot of a dense table, for a ByteCountSink.
   u64* counters;
   u64* reply;

@@ -4,24 +4,26 @@
 
 namespace wf {
 
-// A block's copy of the keys that a small table had when the block began, slot for slot, and accumulators for them.
-// It never gains a key, so searching it takes plain reads.
+// A block's copy of the keys that a table's first slots had when the block began, and accumulators for them. It never
+// gains a key, so searching it takes plain reads.
 template <class K, class State>
 struct GroupFront {
-  static constexpr u32 NONE = GroupTable::NONE, IN_FRONT = 1u << 31, MAX_PROBES = 32;
+  static constexpr u32 NONE = GroupTable::NONE, IN_FRONT = 1u << 31;
   const GroupLaunch& launch;
+  u32 copy_shift = 0;  // A group has 2^copy_shift places.
 
-  WF_FN u32 capacity() const { return u32(launch.table.capacity); }
+  WF_FN u32 capacity() const { return u32(launch.front_slots); }
+  WF_FN u32 next(u32 slot) const { return slot + 1 == capacity() ? u32(launch.table.span) : slot + 1; }
   WF_FN u32 places() const { return u32(launch.front_places); }
   WF_FN u64* keys() const { return reinterpret_cast<u64*>(dynamic_shared()); }
   WF_FN u64* planes() const { return reinterpret_cast<u64*>(dynamic_shared() + u32(launch.planes_at)); }
   // The group of each slot, or -1.
   WF_FN i16* groups() const { return reinterpret_cast<i16*>(dynamic_shared() + u32(launch.groups_at)); }
   WF_FN u32 target(u32 slot) const { return u32(groups()[slot]) | IN_FRONT; }
-  WF_FN SharedSpot spot(u32 group, u32 copy) const { return {planes(), places(), group << launch.copy_shift | copy}; }
+  WF_FN SharedSpot spot(u32 group, u32 copy) const { return {planes(), places(), group << copy_shift | copy}; }
 
   // The whole block calls it.
-  WF_FN void open() const {
+  WF_FN void open() {
     WF_SHARED(u32, count);
     if (thread_index() == 0) count = 0;
     for (u32 i = thread_index(); i < places() * State::WORDS; i += BLOCK) planes()[i] = 0;
@@ -35,9 +37,10 @@ struct GroupFront {
         whole &= word != 0;
       }
       const u32 group = whole ? shared_add(&count, 1) : NONE;
-      groups()[slot] = i16(group < u32(launch.front_groups) ? group : NONE);
+      groups()[slot] = i16(group < places() ? group : NONE);
     }
     sync_block();
+    while (2 << copy_shift <= WARP && count << (copy_shift + 1) <= places()) copy_shift++;
   }
 
   // Gives each live row IN_FRONT plus its group, or NONE. The first try, which finds most, has no branch for each row.
@@ -67,7 +70,7 @@ struct GroupFront {
     }
     WF_UNROLL
     for (int j = 0; j < N; j++) {
-      if (live[j] && targets[j] == NONE) targets[j] = search(wanted[j], table.next(slots[j]));
+      if (live[j] && targets[j] == NONE) targets[j] = search(wanted[j], next(slots[j]));
     }
   }
 
@@ -76,22 +79,20 @@ struct GroupFront {
   WF_FN u32 search(const K& key, u32 slot) const {
     if (key.aside) return NONE;
     WF_NO_UNROLL
-    for (u32 probes = 0; !holds(slot, key); slot = launch.table.next(slot)) {
-      if (keys()[slot] == 0 || ++probes == MAX_PROBES) return NONE;
+    for (u32 probes = 0; !holds(slot, key); slot = next(slot)) {
+      if (keys()[slot] == 0 || ++probes == u32(launch.front_probes)) return NONE;
     }
     return target(slot);
   }
 
-  WF_FN void add(u32 group, const State& state) const {
-    state.add_to(spot(group, lane() & ((1u << launch.copy_shift) - 1)));
-  }
+  WF_FN void add(u32 group, const State& state) const { state.add_to(spot(group, lane() & ((1u << copy_shift) - 1))); }
 
   // The whole block calls it.
   WF_FN void close() const {
     sync_block();
     for (u32 slot = thread_index(); slot < capacity(); slot += BLOCK) {
       if (groups()[slot] < 0) continue;
-      State::read(spot(groups()[slot], 0), 1u << launch.copy_shift).add_to(launch.table, slot, launch.loans);
+      State::read(spot(groups()[slot], 0), 1u << copy_shift).add_to(launch.table, slot, launch.loans);
     }
   }
 };
@@ -101,24 +102,24 @@ struct GroupSink {
   // A row's target is a slot, IN_FRONT plus a group of the front, or NONE.
   static constexpr u32 NONE = GroupTable::NONE, IN_FRONT = GroupFront<K, State>::IN_FRONT;
   const GroupLaunch& launch;
+  GroupFront<K, State> front;
   u32 taken = 0, made = 0, left = 0;
   u64 highest = 0, not_lowest = 0;
   u32 sampled = 0, descents = 0;
   K last{};           // Where a warp is one lane, the neighbour of a sampled key.
   bool full = false;  // The warp has found the table full, and leaves all further rows.
 
-  WF_FN explicit GroupSink(const GroupLaunch& launch) : launch(launch) {
-    if (launch.front_groups != 0) front().open();
+  WF_FN explicit GroupSink(const GroupLaunch& launch) : launch(launch), front{launch} {
+    if (launch.front_slots != 0) front.open();
   }
-  WF_FN GroupFront<K, State> front() const { return {launch}; }
 
   // The whole warp calls it. Each step takes all of a lane's rows, so that their accesses overlap.
   template <int N>
   WF_FN void add(const Row (&rows)[N], const bool (&live)[N], const K (&keys)[N], State (&states)[N]) {
     u32 targets[N];
     bool missed[N];
-    if (launch.front_groups != 0) {
-      front().find(live, keys, targets);
+    if (launch.front_slots != 0) {
+      front.find(live, keys, targets);
     } else {
       WF_UNROLL
       for (int j = 0; j < N; j++) targets[j] = NONE;
@@ -129,11 +130,10 @@ struct GroupSink {
     if (launch.is_sample) thin(keys, missed);
     if (uses_table) find_slots(rows, missed, keys, targets);
     if (launch.is_sample) return;
-    if (uses_table ? crowds_table(targets) : launch.copy_shift < 3 && crowds_shared(targets))
-      pool_rows(targets, states);
+    if (uses_table ? crowds_table(targets) : front.copy_shift < 3 && crowds_shared(targets)) pool_rows(targets, states);
     WF_UNROLL
     for (int j = 0; j < N; j++) {
-      if (targets[j] - IN_FRONT < NONE - IN_FRONT) front().add(targets[j] - IN_FRONT, states[j]);
+      if (targets[j] - IN_FRONT < NONE - IN_FRONT) front.add(targets[j] - IN_FRONT, states[j]);
     }
     if (uses_table) add_to_table(keys, targets, states);
   }
@@ -144,6 +144,7 @@ struct GroupSink {
     WF_UNROLL
     for (int j = 0; j < N; j++) {
       sampled += kept[j];
+      kept[j] &= !keys[j].aside;
       if (WARP > 1) {
         const u32 alike = match_any(kept[j] ? keys[j].hash() | 1 : 0);
         descents += (shuffle_up(kept[j] ? keys[j].w[0] : 0, 1) > keys[j].w[0]) & kept[j];
@@ -212,7 +213,7 @@ struct GroupSink {
   }
 
   WF_FN void finish() const {
-    if (launch.front_groups != 0) front().close();
+    if (launch.front_slots != 0) front.close();
     launch.report({{{taken, made, left, highest, not_lowest, u64(descents) << 32 | sampled}}});
   }
 };

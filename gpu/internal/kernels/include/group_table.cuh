@@ -146,12 +146,13 @@ struct GroupTable {
   static constexpr u32 NONE = NO_ROW;
   u64 *hot, *cold;
   u64 hot_words, cold_words, capacity;
-  // A key of one word from base to base + span - 1 has a slot of its own. The others are hashed into the slots after.
-  u64 base, span;
+  // A key of one word from base to base + span - 1 has a slot of its own. The others are hashed into the slots from
+  // first_hashed on. Any slots in between have keys that a GroupFront finds.
+  u64 base, span, first_hashed;
 
   WF_FN u64* words(u32 slot) const { return hot + u64(slot) * u32(hot_words); }
   WF_FN bool occupied(u32 slot) const { return load(words(slot)) != 0; }
-  WF_FN u32 next(u32 slot) const { return slot + 1 == u32(capacity) ? u32(span) : slot + 1; }
+  WF_FN u32 next(u32 slot) const { return slot + 1 == u32(capacity) ? u32(first_hashed) : slot + 1; }
 
   // first is a hot word or the complement of a cold one, and rest is a cold one.
   WF_FN TableSpot spot(u32 slot, int first, int rest, const GroupLoans* loans = nullptr) const {
@@ -172,7 +173,7 @@ struct GroupTable {
   }
   template <class K>
   WF_FN u32 hashed(const K& key) const {
-    return u32(span) + multiply_high(key.hash(), u32(capacity - span));
+    return u32(first_hashed) + multiply_high(key.hash(), u32(capacity - first_hashed));
   }
 
   // Copies a slot's words, but for the first few, to a slot of another table.
