@@ -7,6 +7,7 @@ import (
 	"warpflight/gpu/column"
 	"warpflight/gpu/expr"
 	"warpflight/gpu/pipeline"
+	"warpflight/gpu/types"
 	"warpflight/plan/ir"
 )
 
@@ -28,12 +29,12 @@ func (c *compiler) aggregateOf(rel ir.Rel) (*ir.Aggregate, *ir.Filter) {
 
 // compileAggregate makes the aggregation the sink of the stages beneath it. having may be nil.
 func (c *compiler) compileAggregate(rel *ir.Aggregate, having *ir.Filter) (*step, error) {
+	rel = c.absorbDistinct(rel)
 	ch, err := c.compileChain(rel.Input)
 	if err != nil {
 		return nil, err
 	}
-	keys := codeKeys(rel, ch.scan)
-	facts, err := keys.facts(ch.scan)
+	facts, err := groupFacts(rel, ch.scan)
 	if err != nil {
 		return nil, err
 	}
@@ -41,20 +42,59 @@ func (c *compiler) compileAggregate(rel *ir.Aggregate, having *ir.Filter) (*step
 	if having != nil {
 		label, facts.Wanted = label+" | "+having.String(), having.Condition
 	}
-	return ch.into(label, func(r *run, out sink) error {
-		groups, err := gpu.NewGrouperWith(r.s, keys.exprs, rel.Measures, facts)
-		if err != nil {
-			return err
+	keys := plainKeys(rel, facts)
+	return ch.into(label, func(r *run, out sink) error { return r.aggregate(ch, keys, out) }), nil
+}
+
+func (r *run) aggregate(ch chain, keys groupKeys, out sink) error {
+	var groups *gpu.Grouper
+	defer func() { groups.Release() }()
+	start := func() (err error) {
+		groups, err = gpu.NewGrouperWith(r.s, keys.exprs, keys.rel.Measures, keys.facts)
+		return err
+	}
+	err := ch.flows(r, func(f pipeline.Flow) error {
+		if groups == nil {
+			keys = keys.codedIn(f)
+			if err := start(); err != nil {
+				return err
+			}
 		}
-		defer groups.Release()
-		add := func(f pipeline.Flow) error {
-			return groups.Add(r.ctx, f.WithCodes(keys.width, keys.columns, keys.strings))
+		return groups.Add(r.ctx, f.WithCodes(keys.width, keys.columns, keys.strings))
+	})
+	if err == nil && groups == nil {
+		err = start()
+	}
+	if err != nil {
+		return err
+	}
+	return groups.Result(r.ctx, int(r.options.MaxColumnBytes), func(t *column.Table, n int) error {
+		return keys.decode(r, chunk{t, n}, out)
+	})
+}
+
+// absorbDistinct turns an aggregation of one column, over the distinct rows of that column and its keys, into
+// one of distinct arguments, if all are packed. They then stay codes, and the rows in between are never written out.
+func (c *compiler) absorbDistinct(rel *ir.Aggregate) *ir.Aggregate {
+	distinct, ok := rel.Input.(*ir.Compact)
+	if !ok || c.options.Unfused || c.isShared(distinct) || len(rel.Measures) == 0 ||
+		distinct.Op != ir.Distinct || distinct.Keep == types.KeepNone || distinct.Equality != (ir.Equality{}) {
+		return rel
+	}
+	fused := ir.Aggregate{Input: distinct.Input, Keys: rel.Keys}
+	read := slices.Clone(rel.Keys)
+	for _, m := range rel.Measures {
+		if len(m.Args) != 1 || m.Filter != nil || !expr.Same(m.Args[0], rel.Measures[0].Args[0]) || !pipeline.Streams(m) {
+			return rel
 		}
-		if err := ch.flows(r, add); err != nil {
-			return err
-		}
-		return groups.Result(r.ctx, int(r.options.MaxColumnBytes), func(t *column.Table, n int) error {
-			return keys.decode(r, chunk{t, n}, out)
-		})
-	}), nil
+		fused.Measures, read = append(fused.Measures, m.WithDistinct(true)), append(read, m.Args[0])
+	}
+	unsuited := func(e expr.Expr) bool {
+		stored := originOf(distinct, e).codedAlike()
+		return stored.Keys == nil && !stored.Bounds.Known
+	}
+	if slices.ContainsFunc(read, unsuited) || !slices.Equal(expr.Columns(read...), slices.Compact(slices.Sorted(slices.Values(distinct.Keys)))) {
+		return rel
+	}
+	return &fused
 }

@@ -11,64 +11,56 @@ import (
 )
 
 // groupKeys are the keys of an aggregation, with codes in place of the strings that
-// have the same codes in every chunk.
+// have the same codes in every flow.
 type groupKeys struct {
 	exprs []expr.Expr
+	facts pipeline.GroupFacts
 	rel   *ir.Aggregate
 	width int // The codes follow this many columns of input.
+	// stored has, for each key, a chunk's form of its origin, with Keys only if all chunks share them.
+	stored []pipeline.Packed
 	// For each key that was replaced: its position, its column of the input, and the strings.
 	positions, columns []int
 	strings            []*column.Column
 }
 
-// codeKeys returns the keys of rel, whose input is stages over a scan unless that is nil.
-func codeKeys(rel *ir.Aggregate, scan *ir.Scan) groupKeys {
-	k := groupKeys{exprs: slices.Clone(rel.Keys), rel: rel, width: len(rel.Input.Fields())}
-	for i, key := range rel.Keys {
-		bare, ok := key.(*expr.Column)
-		if !ok || scan == nil {
-			continue
-		}
-		position, ok := scannedColumn(rel.Input, bare.Index(), scan)
-		if !ok {
-			continue
-		}
-		if stored := codedAlike(scan, position); stored.Keys != nil {
-			k.exprs[i] = expr.NewColumn(k.width+len(k.columns), types.Field{Type: stored.Data.Type(), Nullable: key.Nullable()})
-			k.positions, k.columns, k.strings = append(k.positions, i), append(k.columns, bare.Index()), append(k.strings, stored.Keys)
-		}
+// plainKeys returns the keys of rel as they are.
+func plainKeys(rel *ir.Aggregate, facts pipeline.GroupFacts) groupKeys {
+	k := groupKeys{exprs: rel.Keys, facts: facts, rel: rel, width: len(rel.Input.Fields())}
+	for _, key := range rel.Keys {
+		k.stored = append(k.stored, originOf(rel.Input, key).codedAlike())
 	}
 	return k
 }
 
-// scannedColumn returns the column of the scan's table that column i of rel passes on, if it does so in every row.
-func scannedColumn(rel ir.Rel, i int, scan *ir.Scan) (int, bool) {
-	switch rel := rel.(type) {
-	case *ir.Scan:
-		return rel.Columns[i], rel == scan
-	case *ir.Filter:
-		return scannedColumn(rel.Inputs()[0], i, scan)
-	case *ir.Project:
-		if bare, ok := rel.Exprs[i].(*expr.Column); ok {
-			return scannedColumn(rel.Inputs()[0], bare.Index(), scan)
-		}
-	case *ir.Join:
-		if i < len(rel.Left.Fields()) && !slices.Contains([]ir.JoinKind{ir.Right, ir.Full, ir.RightSemi, ir.RightAnti}, rel.Kind) {
-			return scannedColumn(rel.Left, i, scan)
-		}
+// codedAlike returns the column in some chunk. It has keys only if all chunks share them, and no flow lacks it.
+func (o origin) codedAlike() (stored pipeline.Packed) {
+	if o.scan == nil || o.padded {
+		return stored
 	}
-	return 0, false
-}
-
-// codedAlike returns a column of some chunk of the scan's table. It has keys only if all chunks share them.
-func codedAlike(scan *ir.Scan, position int) (stored pipeline.Packed) {
-	for i, source := range storedChunks(scan) {
-		if i > 0 && source.Column(position).Keys != stored.Keys {
+	for i, source := range storedChunks(o.scan) {
+		if i > 0 && source.Column(o.position).Keys != stored.Keys {
 			return pipeline.Packed{}
 		}
-		stored = source.Column(position)
+		stored = source.Column(o.position)
 	}
 	return stored
+}
+
+// codedIn replaces the keys that the first flow still reads as they are stored. Every later flow then does.
+func (k groupKeys) codedIn(first pipeline.Flow) groupKeys {
+	k.exprs, k.facts.Keys = slices.Clone(k.exprs), slices.Clone(k.facts.Keys)
+	for i, stored := range k.stored {
+		bare, ok := k.exprs[i].(*expr.Column)
+		if !ok || stored.Keys == nil || !first.IsCoded(bare.Index(), stored.Keys) {
+			continue
+		}
+		count := int64(stored.Keys.Len())
+		k.exprs[i] = expr.NewColumn(k.width+len(k.columns), types.Field{Type: stored.Data.Type(), Nullable: bare.Nullable()})
+		k.facts.Keys[i] = pipeline.KeyFacts{Bounds: expr.Bounds{High: count - 1, Known: true}, Distinct: count}
+		k.positions, k.columns, k.strings = append(k.positions, i), append(k.columns, bare.Index()), append(k.strings, stored.Keys)
+	}
+	return k
 }
 
 // decode passes on groups with the strings that their codes stand for.

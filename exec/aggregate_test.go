@@ -10,6 +10,7 @@ import (
 
 	"warpflight/exec"
 	"warpflight/gpu/gputest"
+	"warpflight/gpu/pipeline"
 	. "warpflight/plan/plantest" //nolint:revive // Plans read better unqualified.
 )
 
@@ -59,4 +60,68 @@ func TestAggregateOfComputedStringsOverChunks(t *testing.T) {
 	require.Regexp(t, `(?m)^.*filter.* \| .*aggregate`, w.prepare(Plan(plan, Names(3)...)).Explain())
 	w.store(n, gputest.Col(gputest.Type("string"), names[:20]...), ints(amounts[:20]...))
 	w.failEachAllocation(Plan(plan, Names(3)...))
+}
+
+// A key keeps its codes and bounds through a join, and may gain nulls there. An append may break both.
+func TestAggregateByPackedColumnsOfAJoin(t *testing.T) {
+	w := newWorld(t)
+	w.options.ChunkRows = 1 // So that appends stay apart.
+	people := w.somePeople(900, 2)
+	keys := []Expr{Col(7), Col(6), Col(2)} // The boss's team and grade, and the person's grade.
+	pairs := packed.Join("LEFT", packed, Call("equal", Col(1), Col(4))).Group(keys, [][]int{{0, 1, 2}})
+	plan := pairs.Group([]Expr{Col(0), Col(1)}, [][]int{{0, 1}}, Call("sum", Col(2)))
+	var stored []person
+	for _, more := range [][]person{people, {{id: 5000, grade: -70, boss: 5000, team: "new"}, {id: 5001, grade: 1 << 20, boss: 5000, team: "new"}}} {
+		w.appendPeople(more)
+		stored = append(stored, more...)
+		grades := map[[2]any]map[int]bool{}
+		for _, p := range stored {
+			var key [2]any
+			if i := slices.IndexFunc(stored, func(boss person) bool { return p.boss == boss.id }); i >= 0 {
+				key = [2]any{stored[i].team, stored[i].grade}
+			}
+			if grades[key] == nil {
+				grades[key] = map[int]bool{}
+			}
+			grades[key][p.grade] = true
+		}
+		var want []string
+		for key, seen := range grades {
+			sum := 0
+			for grade := range seen {
+				sum += grade
+			}
+			want = append(want, fmt.Sprint([]any{key[0], key[1], sum}))
+		}
+		require.ElementsMatch(t, want, sortedRows(w.run(plan, 3)))
+		if len(stored) == len(people) {
+			require.Contains(t, w.prepare(Plan(plan, Names(3)...)).Explain(), "sum(distinct")
+		}
+	}
+}
+
+// Groups are dropped within a chunk only while the whole column is known to ascend.
+func TestAggregateOfAscendingKeysWithACondition(t *testing.T) {
+	defer func(runGroups int) { pipeline.GroupTuning.RunGroups = runGroups }(pipeline.GroupTuning.RunGroups)
+	pipeline.GroupTuning.RunGroups = 1
+	w := newWorld(t)
+	w.options.ChunkRows = 1
+	plan := groupedBy(packed, Col(0), Call("sum", Col(1))).Filter(Call("gt", Col(1), Int(250)))
+	sums := map[int]int{}
+	for _, first := range []int{0, 333, 100} {
+		var keys, amounts []any
+		for row := range 1000 {
+			key, amount := first+row/3, w.rng.IntN(100)
+			keys, amounts = append(keys, key), append(amounts, amount)
+			sums[key] += amount
+		}
+		w.appendPacked(len(keys), ints(keys...), ints(amounts...))
+		var want []string
+		for key, sum := range sums {
+			if sum > 250 {
+				want = append(want, fmt.Sprint([]int{key, sum}))
+			}
+		}
+		require.ElementsMatch(t, want, sortedRows(w.run(plan, 2)))
+	}
 }

@@ -148,7 +148,7 @@ func (a *Aggregator) distinctFeed(args []expr.Expr) (*feed, error) {
 			return f, nil
 		}
 	}
-	set, err := GroupFacts{Rows: a.facts.Rows}.NewAggregator(a.stream, all, nil)
+	set, err := a.facts.ofSet(len(main.keys), args).NewAggregator(a.stream, all, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -19,7 +19,7 @@ const (
 // suitsDense reports whether every possible key should have a slot, if the flows have about so many rows.
 func (a *Aggregator) suitsDense(rows int) bool {
 	t, codes := &a.table, a.keys.codes
-	if codes == 0 || len(a.feeds) > 1 || codes > uint64(GroupTuning.DenseSlots) {
+	if codes == 0 || codes > uint64(GroupTuning.DenseSlots) {
 		return false
 	}
 	slots := int(codes)
@@ -30,14 +30,19 @@ func (a *Aggregator) suitsDense(rows int) bool {
 // makeDense makes the table, in which a count of rows takes the place of the key.
 func (a *Aggregator) makeDense() error {
 	t, f := &a.table, a.feeds[0]
+	if len(f.cells) == 0 {
+		f = a.feeds[len(a.feeds)-1] // Any feed brings every group.
+	}
 	count := f.cell(countCell, 1)
 	count.first, t.hotWords = 0, 1
 	// The count comes last, as the first cell is the one whose atomics overlap.
 	f.cells = append(slices.DeleteFunc(f.cells, func(c *cell) bool { return c == count }), count)
-	for _, c := range f.cells {
-		if c != count && c.first >= 0 {
-			c.first = t.hotWords
-			t.hotWords++
+	for _, f := range a.feeds {
+		for _, c := range f.cells {
+			if c != count && c.first >= 0 {
+				c.first = t.hotWords
+				t.hotWords++
+			}
 		}
 	}
 	t.dense = true

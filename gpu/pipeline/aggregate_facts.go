@@ -6,6 +6,8 @@ import "warpflight/gpu/expr"
 type GroupFacts struct {
 	// Keys, unless it is nil, describes each key.
 	Keys []KeyFacts
+	// Columns may describe, by position, the columns that are the arguments of distinct measures.
+	Columns map[int]KeyFacts
 	// Rows is about how many rows the flows have together, before any stage.
 	Rows int
 	// Wanted, unless it is nil, is a condition on the result's columns that the caller is going to
@@ -20,6 +22,18 @@ type KeyFacts struct {
 	Distinct int64
 	// Ascending says that the rows come in the order of this key, which is never null.
 	Ascending bool
+}
+
+// ofSet returns the facts of the distinct rows of so many keys and some arguments.
+func (f GroupFacts) ofSet(keys int, args []expr.Expr) GroupFacts {
+	set := GroupFacts{Keys: make([]KeyFacts, keys+len(args)), Rows: f.Rows}
+	copy(set.Keys, f.Keys)
+	for i, arg := range args {
+		if bare, ok := arg.(*expr.Column); ok {
+			set.Keys[keys+i] = f.Columns[bare.Index()]
+		}
+	}
+	return set
 }
 
 // mostGroups is the number of groups if the keys come in every combination.

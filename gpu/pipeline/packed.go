@@ -114,20 +114,28 @@ func (g *graph) keyed(t types.DataType, codes *node, keys *column.Column) *node 
 	})
 }
 
+// IsCoded reports whether a column is read as it was stored, as codes for these keys.
+func (f Flow) IsCoded(position int, keys *column.Column) bool {
+	if f.err != nil {
+		return false
+	}
+	n := f.columns[position]
+	return n.coded != nil && n.coded.value == n && n.coded.keys == keys
+}
+
 // WithCodes keeps the first width columns, and appends the codes of some of them.
-// FromPacked must have been given the column at positions[i] with keys[i].
+// The column at positions[i] must be coded with keys[i].
 func (f Flow) WithCodes(width int, positions []int, keys []*column.Column) Flow {
 	if f.err != nil {
 		return f
 	}
 	f.columns, f.types = f.columns[:width], f.types[:width]
 	for i, position := range positions {
-		n := f.columns[position]
-		if n.coded == nil || n.coded.value != n || n.coded.keys != keys[i] {
+		if !f.IsCoded(position, keys[i]) {
 			f.err = fmt.Errorf("pipeline: %w: column %d is not coded with these keys", types.ErrInvalidArgument, position)
 			return f
 		}
-		f = f.with(n.args[0])
+		f = f.with(f.columns[position].args[0])
 	}
 	return f
 }
