@@ -174,7 +174,6 @@ func unsigned(bytes int) string { return fmt.Sprint("u", 8*max(bytes, 4)) }
 func (x *radix) sweep(digits []int, last bool) error {
 	status := func(pass int) cuda.Ptr { return x.at(statusAt + pass%2*bins*x.tiles()) }
 	shape := kernels.Shape{Blocks: x.tiles(), Threads: bins, MinBlocks: 2}
-	together := shape.Blocks <= shape.MinBlocks*x.s.Device().Info().Multiprocessors
 	shape.SharedBytes = 4*bins + max(4*bins*shape.Threads/32, x.tile*(x.wordBytes+max(x.valueBytes, 4)))
 	for i := len(digits) - 1; i >= 0; i-- {
 		digit := digits[i]
@@ -184,7 +183,7 @@ func (x *radix) sweep(digits []int, last bool) error {
 		for bit := range radixBits {
 			job = job.With(1 << bit)
 		}
-		job = job.With(x.at(digit*bins), x.at(ticketsAt+x.passes), status(x.passes), status(x.passes+1), together)
+		job = job.With(x.at(digit*bins), x.at(ticketsAt+x.passes), status(x.passes), status(x.passes+1))
 		if err := kernels.Launch(x.s, job, shape); err != nil {
 			return err
 		}

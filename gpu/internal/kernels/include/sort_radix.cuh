@@ -34,7 +34,6 @@ struct RadixPass {
   u32* ticket;        // Zero.
   u32* status;        // Zeros, BINS for each tile.
   u32* next_status;   // Cleared for the next pass.
-  u64 together;       // All tiles run at once, so most have far to look back.
 
   struct Shared {
     u32 moves[BINS];  // From a place in the sorted tile to one in the output.
@@ -65,23 +64,9 @@ struct RadixPass {
 
   // Where the bin's entries from the tiles before this one end.
   WF_FN u32 look_back(u32 tile, u32 bin) const {
-    constexpr int STEP = WARP == 1 ? 1 : 4, STRIDE = 4 * STEP;
+    constexpr int STEP = WARP == 1 ? 1 : 4;
     u32 sum = 0;
-    i32 back = i32(tile) - 1;
-    WF_NO_UNROLL
-    while (together) {
-      u32 seen[STRIDE];
-      WF_UNROLL
-      for (int j = 0; j < STRIDE; j++) seen[j] = load_relaxed(status + greater(back - j, 0) * BINS + bin);
-      bool counts = true;  // None so far is unwritten or an end.
-      WF_UNROLL
-      for (int j = 0; j < STRIDE; j++) {
-        if (counts && i32(seen[j]) <= 0) counts = false, seen[0] = seen[j];
-        if (counts) sum += seen[j] - 1, back--;
-      }
-      if (seen[0] & END) return sum + (seen[0] ^ END);
-    }
-    for (;; back -= STEP) {
+    for (i32 back = i32(tile) - 1;; back -= STEP) {
       u32 seen[STEP];
       WF_UNROLL
       for (int j = 0; j < STEP; j++) seen[j] = load_relaxed(status + greater(back - j, 0) * BINS + bin);
