@@ -105,6 +105,11 @@ func (s *Stream) Kernel(key string, source func() Source) (*Kernel, error) {
 	return order.Wait(ctx)
 }
 
+// KernelCounts returns how many kernels are loaded, and how many compilations have started since Open.
+func (d *Device) KernelCounts() (loaded int, compiled int64) {
+	return d.kernels.Len(), d.cache.Compiles()
+}
+
 // CompileTime returns how long the job that the stream serves has waited for kernels to be compiled and loaded.
 func (s *Stream) CompileTime() time.Duration { return s.compileTime }
 

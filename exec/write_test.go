@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"warpflight/cuda/cudatest"
 	"warpflight/exec/catalog"
 	"warpflight/gpu/types"
 	"warpflight/plan/ir"
@@ -34,6 +35,16 @@ func TestWriteModes(t *testing.T) {
 	w.expect(Read("u"), ints(1, 2, 5, 1, 2, 5))
 	w.expect(create("empty", "IGNORE", table.Fetch(0, 0)), ints(0))
 	w.expect(Read("empty"), ints())
+}
+
+// With no kernel compiled, a run is sure to be rehearsed.
+func TestARehearsalWritesNothing(t *testing.T) {
+	s := cudatest.ColdStream(t)
+	w := newWorld(t)
+	w.s = s
+	w.store(3, ints(1, nil, 3))
+	w.expect(create("u", "ERROR", table.Project(Call("add", Col(0), Int(1))).Emit(1)), ints(3))
+	w.expect(Read("u"), ints(2, nil, 4))
 }
 
 func TestOnlyARunThatSucceedsWrites(t *testing.T) {

@@ -84,10 +84,14 @@ func (s *service) info(context.Context, []byte) ([]byte, error) { return s.about
 // about is the server's metadata, which every FlightInfo also carries.
 func (s *service) about() ([]byte, error) {
 	device := s.Device.Info()
+	loaded, compiled := s.Device.KernelCounts()
 	return json.Marshal(map[string]any{
 		"device":        device.Kind.String(),
 		"device_name":   device.Name,
 		"memory_bytes":  device.MemoryBytes,
 		"memory_in_use": s.Device.Memory().InUse(),
+
+		"kernels_loaded":   loaded,
+		"kernels_compiled": compiled,
 	})
 }

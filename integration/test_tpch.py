@@ -4,6 +4,7 @@ WARPFLIGHT_TPCH_CASES names a folder that tpch.py prepared; otherwise the cases 
 WARPFLIGHT_TPCH_REPORT=times prints each query's warm time at the client, and =analyze its steps too.
 """
 
+import json
 import os
 import time
 from pathlib import Path
@@ -44,3 +45,29 @@ def test_every_query_of_both_producers(tmp_path):
         finally:
             if REPORT:
                 report(server, suite.cases)
+
+
+def kernel_counts(server):
+    info = json.loads(server.action("info"))
+    return info["kernels_loaded"], info["kernels_compiled"]
+
+
+def test_a_restart_and_other_parameters_compile_nothing(tmp_path):
+    producers = pytest.importorskip("producers")
+    tpch.generate(tpch.SCALE, tmp_path)
+    standard = tpch.queries(producers.JARS)
+    # On small tables the standard container has no part of the brand, and steps without rows take other kernels.
+    similar = standard | {"q17": standard["q17"].replace("MED BOX", "SM PACK")}
+    first, _ = producers.planned(tmp_path, tpch.with_other_parameters(standard), ["datafusion"])
+    second, _ = producers.planned(tmp_path, similar, ["datafusion"])
+    assert len(first) == len(second) == 22
+    with Server("--load", tmp_path) as server:
+        check_all(first, lambda case: case.check(server))
+    with Server("--load", tmp_path) as server:
+        check_all(first, lambda case: case.check(server))
+        loaded, compiled = kernel_counts(server)
+        assert loaded > 0
+        assert compiled == 0
+        for case in second:
+            case.check(server)
+            assert kernel_counts(server) == (loaded, 0), case.name

@@ -28,6 +28,32 @@ STANDARD_SQL = [
     (r"\bvalue\b", "stock_value"),
 ]
 
+# For each query, text in it and its replacement, within the ranges that TPC-H gives its parameters.
+OTHER_PARAMETERS = {
+    "q01": {"'90'": "'61'"},
+    "q02": {"= 15": "= 38", "BRASS": "TIN", "EUROPE": "MIDDLE EAST"},
+    "q03": {"BUILDING": "AUTOMOBILE", "1995-03-15": "1995-03-02"},
+    "q04": {"1993-07-01": "1997-10-01"},
+    "q05": {"ASIA": "AMERICA", "1994": "1997"},
+    "q06": {"1994": "1993", "0.06": "0.09", "< 24": "< 25"},
+    "q07": {"FRANCE": "UNITED KINGDOM", "GERMANY": "PERU"},
+    "q08": {"BRAZIL": "IRAN", "AMERICA": "MIDDLE EAST", "ECONOMY ANODIZED STEEL": "SMALL PLATED TIN"},
+    "q09": {"green": "cornflower"},
+    "q10": {"1993-10-01": "1994-12-01"},
+    "q11": {"GERMANY": "SAUDI ARABIA"},
+    "q12": {"'MAIL'": "'REG AIR'", "'SHIP'": "'FOB'", "1994": "1996"},
+    "q13": {"special": "unusual", "requests": "accounts"},
+    "q14": {"1995-09-01": "1993-02-01"},
+    "q15": {"1996-01-01": "1993-05-01"},
+    "q16": {"#45": "#12", "MEDIUM POLISHED": "PROMO PLATED", "(49, 14, 23,": "(1, 2, 50,"},
+    "q17": {"#23": "#51", "MED BOX": "JUMBO CASE"},
+    "q18": {"> 300": "> 312"},
+    "q19": {"#12": "#55", "#23": "#11", "#34": "#42", "= 20": "= 27"},
+    "q20": {"forest": "red", "1994": "1995", "CANADA": "MOZAMBIQUE"},
+    "q21": {"SAUDI ARABIA": "IRAQ"},
+    "q22": {"'13'": "'10'", "'31'": "'34'", "'23'": "'11'"},
+}
+
 
 def generate(scale: str, folder: Path, *flags: str) -> None:
     """Writes a Parquet file for each table."""
@@ -45,6 +71,15 @@ def queries(jars: Path) -> dict[str, str]:
                 sql = re.sub(pattern, replacement, sql)
             texts[f"q{number:02}"] = sql.strip()
     return texts
+
+
+def with_other_parameters(texts: dict[str, str]) -> dict[str, str]:
+    changed = dict(texts)
+    for name, replacements in OTHER_PARAMETERS.items():
+        for old, new in replacements.items():
+            assert old in changed[name], (name, old)
+            changed[name] = changed[name].replace(old, new)
+    return changed
 
 
 def prepare(scale: str, data: Path) -> Suite:

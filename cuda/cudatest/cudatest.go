@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
 	"sync"
 	"testing"
@@ -79,6 +80,27 @@ func Device(tb testing.TB) *cuda.Device {
 		}
 	})
 	return d
+}
+
+// ColdStream returns a stream of a device of its own, which has compiled nothing and must be left without memory in use.
+func ColdStream(tb testing.TB) *cuda.Stream {
+	tb.Helper()
+	o := Options(tb)
+	o.CacheDir = filepath.Join(tb.TempDir(), "kernels")
+	d, err := cuda.Open(o)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(func() {
+		if inUse, err := d.Memory().InUse(), d.Close(); inUse != 0 || err != nil {
+			tb.Errorf("close a device with %d bytes in use: %v", inUse, err)
+		}
+	})
+	s, err := d.NewStream()
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return s
 }
 
 // Stream returns a new stream of the shared device, which is closed when the test ends.

@@ -38,9 +38,10 @@ type Binary struct {
 
 // Cache is a directory of compiled kernels. An entry is the compiler's output followed by a checksum.
 type Cache struct {
-	dir     string
-	limit   int64
-	written atomic.Int64 // Since the last trim.
+	dir      string
+	limit    int64
+	written  atomic.Int64 // Since the last trim.
+	compiles atomic.Int64
 }
 
 // trimShare is the part of the limit that a trim leaves free, and that may be written before the next.
@@ -106,6 +107,9 @@ func (c *Cache) Has(compiler Compiler, source string) bool {
 	return err == nil
 }
 
+// Compiles returns how many compilations Build has started.
+func (c *Cache) Compiles() int64 { return c.compiles.Load() }
+
 // Build returns the compiled source. It compiles only if the entry is missing or damaged.
 func (c *Cache) Build(ctx context.Context, compiler Compiler, source string) (Binary, error) {
 	path := c.path(compiler, source)
@@ -124,6 +128,7 @@ func (c *Cache) Build(ctx context.Context, compiler Compiler, source string) (Bi
 	case <-ctx.Done():
 		return Binary{}, context.Cause(ctx)
 	}
+	c.compiles.Add(1)
 	image, err := compiler.Compile(ctx, source)
 	if err != nil {
 		return Binary{}, err

@@ -49,6 +49,9 @@ func NewMemo[V any](capacity, cores int) (*Memo[V], error) {
 // Get returns the value for key, if it is remembered.
 func (m *Memo[V]) Get(key string) (V, bool) { return m.values.Get(key) }
 
+// Len returns how many values are remembered.
+func (m *Memo[V]) Len() int { return m.values.Len() }
+
 // Order asks for the value of key. An urgent build starts at once, and any other when a core is idle. Only an
 // urgent order may be waited for.
 func (m *Memo[V]) Order(key string, urgent bool, build func(context.Context) (V, error)) *Order[V] {

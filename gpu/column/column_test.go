@@ -6,6 +6,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/stretchr/testify/require"
 
+	"warpflight/cuda"
 	"warpflight/cuda/cudatest"
 	"warpflight/gpu/column"
 	"warpflight/gpu/gputest"
@@ -33,6 +34,22 @@ func TestNullCountOfSlices(t *testing.T) {
 			slice.Release()
 		}
 	}
+}
+
+func TestARehearsalLeavesNoNullCount(t *testing.T) {
+	s := cudatest.ColdStream(t)
+	c := gputest.Layout{}.Upload(t, s, gputest.Col(types.Of(types.Int8), 1, nil, nil))
+	c.SetNullCount(column.UnknownNullCount)
+	rehearsals := 0
+	s.Serve(t.Context(), func(rehearsal *cuda.Stream) {
+		rehearsals++
+		_, err := c.NullCount(rehearsal)
+		require.NoError(t, err)
+		require.Equal(t, column.UnknownNullCount, c.KnownNullCount())
+	})
+	nulls, err := c.NullCount(s)
+	require.NoError(t, err)
+	require.Equal(t, []int{2, 1}, []int{nulls, rehearsals})
 }
 
 func TestSliceOutlivesItsColumn(t *testing.T) {

@@ -97,14 +97,25 @@ func (g *graph) node(e expr.Expr, columns []*node, bound map[expr.Expr]*node) *n
 			n.scratch = 0
 		}
 	}
-	if same, ok := g.byKey[string(key)]; ok {
-		n = same
-	} else {
+	switch same, ok := g.byKey[string(key)]; {
+	case !ok:
 		g.count++
 		n.id, g.byKey[string(key)] = g.count, n
+	case n.comparesWithConstant():
+		n.id = same.id // So that equal calls above it are still shared.
+	default:
+		n = same
 	}
 	bound[e] = n
 	return n
+}
+
+// comparesWithConstant reports whether n is cheaper to repeat than it is to compile
+// another kernel whenever two literals of a query happen to be equal.
+func (n *node) comparesWithConstant() bool {
+	call, ok := n.expr.(*expr.Call)
+	return ok && slices.Contains([]string{"equal", "not_equal", "lt", "lte", "gt", "gte"}, call.Function().Name) &&
+		(n.args[0].constant || n.args[1].constant) && (n.coded != nil || n.args[0].expr.Type().IsFixedWidth())
 }
 
 // leaves returns the nodes with a side that the roots depend on, each once.

@@ -58,6 +58,13 @@ func TestLiteralsAreNotInTheSource(t *testing.T) {
 	require.Equal(t, with(1, 1, "", 1), with(-7, 99, `"; trap(); ${0}`, 20000))
 }
 
+func TestEqualBoundsGiveTheSameSourceAsOthers(t *testing.T) {
+	with := func(a, b int32) string {
+		return source(t, call(t, "lt", number, expr.Int32(a)), call(t, "lt", number, expr.Int32(b)))
+	}
+	require.Equal(t, with(1, 2), with(1, 1))
+}
+
 func TestCommonSubexpressionsAreComputedOnce(t *testing.T) {
 	sum := func(n int32) expr.Expr { return call(t, "add", number, expr.Int32(n)) }
 	text := source(t, call(t, "multiply", sum(1), sum(1)), sum(1), sum(2))

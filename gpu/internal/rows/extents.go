@@ -156,7 +156,23 @@ func (b *batch) measure(noRepeats bool) (err error) {
 	}
 	tiling.Rows = len(b.outputs) * b.stride() << tiling.shift
 	b.sums, err = sumTiles(b.stream, job.With(b.reply.Ptr()), tiling)
+	b.guessSizes()
 	return err
+}
+
+// guessSizes tells a rehearsal that there is a byte in each output, and long strings where the input's are long on average.
+func (b *batch) guessSizes() {
+	if !b.stream.Rehearsing() {
+		return
+	}
+	words := make([]uint64, 2*len(b.outputs))
+	for i, o := range b.outputs {
+		if words[2*i] = uint64(i); o.in != nil && o.in.BytesLen() > int64(o.in.Len())*shortMeanBytes {
+			words[2*i+1] = 1
+		}
+	}
+	b.reply.Guess(words...)
+	b.sums.reply.Guess(uint64(len(b.outputs)))
 }
 
 // wait learns the totals, unless they were guessed.

@@ -12,9 +12,10 @@ import (
 // those. It returns how many rows of each are sure to come before all that more[i] says are still to come.
 func Cut(s *cuda.Stream, order *column.Column, sizes []int, more []bool) ([]int, error) {
 	var ends []byte
+	var all []uint64
 	end := uint64(0)
 	for i, size := range sizes {
-		end += uint64(size)
+		end, all = end+uint64(size), append(all, uint64(size))
 		word := 2 * end
 		if more[i] {
 			word++
@@ -38,6 +39,7 @@ func Cut(s *cuda.Stream, order *column.Column, sizes []int, more []bool) ([]int,
 	if err != nil {
 		return nil, err
 	}
+	reply.Guess(all...)
 	if err := kernels.Launch(s, kernels.New("SortCut").With(places.Data(), buffer, len(sizes), reply.Ptr()), kernels.PerThread(len(sizes))); err != nil {
 		return nil, err
 	}
