@@ -89,8 +89,8 @@ func checkJoinsOfPeople(w *world, people []person) {
 		}
 		if alone {
 			row("LEFT", p.id, nil)
-			row("LEFT_ANTI", p.id, p.team)
 		}
+		row(map[bool]string{true: "LEFT_ANTI", false: "LEFT_SEMI"}[alone], p.id, p.team)
 	}
 	for _, pair := range pairs {
 		row(map[bool]string{true: "RIGHT_SEMI", false: "RIGHT_ANTI"}[hasReports[pair]], pair[0].id, team(pair[1]))
@@ -99,6 +99,7 @@ func checkJoinsOfPeople(w *world, people []person) {
 	for kind, plan := range map[string]Rel{
 		"INNER":      joinOn("INNER", staff, seniors, 1, 4).Emit(0, 6),
 		"LEFT":       joinOn("LEFT", staff, seniors, 1, 4).Emit(0, 6),
+		"LEFT_SEMI":  joinOn("LEFT_SEMI", staff, seniors, 1, 4).Emit(0, 3),
 		"LEFT_ANTI":  joinOn("LEFT_ANTI", staff, seniors, 1, 4).Emit(0, 3),
 		"RIGHT_SEMI": joinOn("RIGHT_SEMI", staff, seniors, 1, 4).Emit(0, 2),
 		"RIGHT_ANTI": joinOn("RIGHT_ANTI", staff, seniors, 1, 4).Emit(0, 2),
@@ -135,4 +136,12 @@ func TestJoinsOnIncreasingKeys(t *testing.T) {
 		w.appendPeople(people[200:500])
 		checkJoinsOfPeople(w, append(people, people[200:500]...))
 	}
+}
+
+func TestKeysThatAgreeIn32BitsDoNotMatch(t *testing.T) {
+	sieveEveryFlow(t)
+	w := newWorld(t)
+	w.options.Unoptimized = true
+	w.appendPacked(4, ints(1, 2, 3, 4), ints(2, 2+1<<32, 3-1<<32, 4))
+	w.expect(joinOn("LEFT_SEMI", packed, packed.Filter(Call("lt", Col(0), Int(4))), 1, 2).Emit(0), ints(1))
 }

@@ -114,7 +114,7 @@ func TestJoinedStringsAreSplitIntoChunks(t *testing.T) {
 
 func TestEmptyJoins(t *testing.T) {
 	w := newWorld(t)
-	w.store(2, ints(1, 2), gputest.Col(texts, "fig", "pear"))
+	w.store(2, ints(2, 1), gputest.Col(texts, "pear", "fig"))
 	w.expect(joinOn("INNER", rowsWith(1), rowsWith(2), 0, 2), ints(), gputest.Col(texts), ints(), gputest.Col(texts))
 
 	w.options.Unoptimized = true // The sides stay as they are written.

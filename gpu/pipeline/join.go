@@ -186,8 +186,8 @@ type Left struct {
 }
 
 // Run passes the join's rows to out, which borrows each flow. They come in the order
-// of the left rows, each with its partners in their order. If no row can have a
-// partner and none without is wanted, the left side is not run.
+// of the left rows, each with its partners in their order. If it is known that no row
+// can have a partner, and none without is wanted, the left side is not run.
 func (t *JoinTable) Run(ctx context.Context, s *cuda.Stream, left Left, out func(Flow) error) error {
 	r := joinRun{JoinTable: t, ctx: ctx, stream: s, out: out}
 	kind := t.join.Kind
@@ -258,7 +258,7 @@ func (r joinRun) flagAll(m matcher, f Flow) error {
 	if err != nil {
 		return err
 	}
-	if m.index.unique || m.index.longRuns || builds(st.test.conjuncts) {
+	if m.index.unique && !st.searches || m.index.longRuns || builds(st.test.conjuncts) {
 		return m.all(f, keepMatched, r.flag)
 	}
 	st.searches, st.flags = true, r.matched.Data()

@@ -41,6 +41,14 @@ type coding struct {
 // digit is a C++ fn::CodeDigit.
 type digit struct{ low, values, weight, ofNull uint64 }
 
+// ordinalOf is fn::ordinal for a value of a type that is stored as an integer.
+func ordinalOf(t types.DataType, value int64) uint64 {
+	if t.IsUnsigned() {
+		return uint64(value)
+	}
+	return uint64(value) ^ 1<<63
+}
+
 // member passes the digit as an argument.
 func (d digit) member(p *program) string {
 	return p.member("digit", kernels.New("fn::CodeDigit").With(d.low, d.values, d.weight, d.ofNull))

@@ -8,12 +8,15 @@ import (
 
 	"warpflight/cuda"
 	"warpflight/gpu/column"
-	"warpflight/gpu/expr"
 	"warpflight/gpu/internal/rows"
 )
 
-// inPlaceCodes are indexed in place however few rows have them.
-const inPlaceCodes = 1 << 22
+const (
+	// inPlaceCodes are indexed in place however few rows have them.
+	inPlaceCodes = 1 << 22
+	// Keys that leave out more codes than this for each row have probably been filtered.
+	wholePerRow = 5
+)
 
 // buildColumn is a column of a join's right side. Unless via is set, the table's rows are its rows.
 type buildColumn struct {
@@ -81,12 +84,9 @@ func (n *node) storedSide() *side {
 
 func (t *JoinTable) indexInPlace(s *cuda.Stream, right Flow, key *node) (err error) {
 	bounds := key.packed.Increases
-	d := digit{low: uint64(bounds.Low), values: uint64(bounds.High-bounds.Low) + 1, weight: 1, ofNull: noCode}
-	if !expr.ValueType(key.expr.Type()).IsUnsigned() {
-		d.low ^= 1 << 63
-	}
+	d := digit{low: ordinalOf(key.expr.Type(), bounds.Low), values: uint64(bounds.High-bounds.Low) + 1, weight: 1, ofNull: noCode}
 	x := &index{coding: coding{exact: true, digits: []digit{d}, span: d.values}, coded: right.n, unique: true, runLength: 1}
-	t.index = x
+	t.index, x.whole = x, len(right.stages) == 0 && x.span <= wholePerRow*uint64(right.n)
 	sides, err := t.keepColumns(s, right)
 	dense := x.span == uint64(right.n)
 	if err != nil || dense && len(right.stages) == 0 && len(sides) == 0 {

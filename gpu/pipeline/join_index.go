@@ -46,6 +46,7 @@ type index struct {
 	coding
 	coded    int  // The rows that have a code.
 	unique   bool // No two of them have the same.
+	whole    bool // Its keys are unfiltered and close together, so most probes are likely to match.
 	longRuns bool // More than shortRun of them have the same.
 
 	bits, heads, slots *cuda.Buffer

@@ -37,7 +37,7 @@ func (m matcher) probe(k keep) (probeStage, error) {
 	st := probeStage{index: m.index, side: &side{mayMiss: k != keepMatched}, keys: m.indexedKeys(), only: m.only, keep: k, tries: allTries}
 	var err error
 	st.test, err = m.pairTest(st.side)
-	st.searches = !st.test.isEmpty()
+	st.searches, st.blind = !st.test.isEmpty(), m.join.Kind == LeftSemiJoin && st.test.isEmpty()
 	return st, err
 }
 

@@ -30,6 +30,8 @@ type probeStage struct {
 	// Rows that fail only find nothing.
 	only test
 	keep keep
+	// blind says that nothing reads the row that is found.
+	blind bool
 
 	// Without searches the row found is the head. With it, it is the first of the
 	// run's first tries rows that passes the test.

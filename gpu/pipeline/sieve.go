@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"warpflight/cuda"
@@ -10,7 +11,7 @@ import (
 	"warpflight/gpu/internal/rows"
 )
 
-// LeastSieved is the size of a flow from which a sieve saves more than it costs to compile. Tests lower it.
+// LeastSieved is the size of a flow from which a sieve, or a second kernel and a wait, cost less than idle lanes. Tests lower it.
 var LeastSieved = 1<<20 + 1
 
 const (
@@ -34,6 +35,8 @@ type sieve struct {
 	flow   Flow
 	phases []sievePhase
 	nodes  int
+	// suffices says that the probes are likely to drop few of the rows that pass.
+	suffices bool
 }
 
 // sievePhase is a test, or else the keys of a probe.
@@ -47,7 +50,7 @@ func (f Flow) sieved() (*sieve, Flow) {
 	if f.n < LeastSieved || f.err != nil {
 		return nil, f
 	}
-	v, rest, open := &sieve{flow: f}, f, true
+	v, rest, open := &sieve{flow: f, suffices: true}, f, true
 	v.flow.stages, rest.stages = nil, nil
 	for _, st := range f.stages {
 		var read []*node
@@ -60,9 +63,11 @@ func (f Flow) sieved() (*sieve, Flow) {
 				st = own
 			}
 		case probeStage:
-			if open {
-				v.takeProbe(own)
+			taken := open && v.takeProbe(own)
+			if taken && own.endsWithFilter() {
+				continue
 			}
+			v.suffices = v.suffices && (own.keep == keepAll || own.keep == keepMatched && !own.searches && (taken || own.index.whole))
 			read, open = slices.Concat(own.keys, own.only.nodes(), own.test.nodes()), open && !own.single
 		default:
 			return nil, f
@@ -104,11 +109,28 @@ func (v *sieve) takeTests(t test) test {
 	return left
 }
 
-func (v *sieve) takeProbe(st probeStage) {
+func (v *sieve) takeProbe(st probeStage) bool {
 	cost := newSieveCost()
-	if st.keep == keepMatched && st.index.exact && st.index.hasFilter() && v.admits(&cost, st.keys...) {
-		v.phases = append(v.phases, sievePhase{probe: &st})
+	if st.keep != keepMatched || !st.index.exact || st.index.whole || !st.index.hasFilter() || !v.admits(&cost, st.keys...) {
+		return false
 	}
+	v.phases = append(v.phases, sievePhase{probe: &st})
+	return true
+}
+
+// endsWithFilter reports whether the index's filter tells all that the probe is asked: whether a key is there.
+// That takes keys of which no two agree in their lowest 32 bits.
+func (st probeStage) endsWithFilter() bool {
+	x := st.index
+	if !st.blind || st.searches || !st.only.isEmpty() || x.bits == nil || len(st.keys) != 1 || x.digits[0].ofNull != noCode {
+		return false
+	}
+	key, t := st.keys[0].bounds, st.keys[0].expr.Type()
+	if t.Width() <= 4 || !key.Known {
+		return t.Width() <= 4
+	}
+	low, high := ordinalOf(t, key.Low), ordinalOf(t, key.High)
+	return max(high, x.digits[0].low+x.span-1)-min(low, x.digits[0].low) <= math.MaxUint32
 }
 
 // sieveCost is what one phase has taken so far.
@@ -185,10 +207,15 @@ func (phase sievePhase) print(p *program, wanted string) string {
 	return p.line(fmt.Sprintf("%s.may_have(%s, %s)", p.member("filter", x.filterTerm()), wanted, code))
 }
 
-// behindSieve prints the flow's stages, less what its sieve takes of them. The term is that C++ Sieve, or has no type.
+// behindSieve is behind for the flow's own sieve, and the stages that it leaves.
 func (f Flow) behindSieve(s *cuda.Stream) (*program, kernels.Term) {
 	v, rest := f.sieved()
-	p := rest.program(s)
+	return rest.behind(s, v)
+}
+
+// behind prints the flow's stages for the rows that pass v, and the C++ Sieve. If v is nil, that term has no type.
+func (f Flow) behind(s *cuda.Stream, v *sieve) (*program, kernels.Term) {
+	p := f.program(s)
 	if v == nil {
 		return p, kernels.Term{}
 	}

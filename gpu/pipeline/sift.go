@@ -36,6 +36,12 @@ type sifted struct {
 
 // sift runs the stages, and keeps what they found of the sides that the nodes read.
 func (f Flow) sift(ctx context.Context, s *cuda.Stream, used ...*node) (*sifted, error) {
+	v, rest := f.sieved()
+	return rest.siftBehind(ctx, s, v, used)
+}
+
+// siftBehind is sift for the rows that pass a sieve, which may be nil.
+func (f Flow) siftBehind(ctx context.Context, s *cuda.Stream, v *sieve, used []*node) (*sifted, error) {
 	if f.err != nil {
 		return nil, f.err
 	}
@@ -43,22 +49,24 @@ func (f Flow) sift(ctx context.Context, s *cuda.Stream, used ...*node) (*sifted,
 		return nil, err
 	}
 	k := &sifted{stream: s, flow: f, source: rows.All(s, f.n), count: f.n}
-	if len(f.stages) == 0 {
+	if len(f.stages) == 0 && v == nil {
 		return k, nil
 	}
 	k.flow.stages, k.flow.paths = nil, maps.Clone(f.paths)
-	if err := k.run(f, used); err != nil {
+	if err := k.run(f, v, used); err != nil {
 		k.release()
 		return nil, err
 	}
 	return k, nil
 }
 
-func (k *sifted) run(f Flow, used []*node) error {
-	if groups, ok := f.stages[0].(groupSource); ok && len(f.stages) == 1 {
-		return groups.sift(k)
+func (k *sifted) run(f Flow, v *sieve, used []*node) error {
+	if len(f.stages) == 1 {
+		if groups, ok := f.stages[0].(groupSource); ok {
+			return groups.sift(k)
+		}
 	}
-	p, sieve := f.behindSieve(k.stream)
+	p, sieve := f.behind(k.stream, v)
 	defer p.release()
 	for _, leaf := range leaves(used...) {
 		if _, known := k.flow.paths[leaf.side]; known || leaf.side.first {
@@ -134,21 +142,25 @@ func (k *sifted) settled() (Flow, error) {
 	return k.flow.at(list, k.count), err
 }
 
-// leastCompacted is the size of a flow from which a second kernel and a wait cost less than idle lanes.
-const leastCompacted = 1 << 20
-
-// compacted passes on a large flow that a probe thins with its rows side by side, and any other as it
+// compacted passes on a large flow that a join thins with its rows side by side, and any other as it
 // is. A warp runs all of a sink's code for a single live row. How many rows live does not enter into
 // the choice, so that other literals compile nothing.
 func (f Flow) compacted(ctx context.Context, s *cuda.Stream, out func(Flow) error) error {
-	thins := func(st stage) bool {
-		probe, ok := st.(probeStage)
-		return ok && probe.keep != keepAll
+	joins := func(st stage) bool {
+		probe, isProbe := st.(probeStage)
+		filter, _ := st.(filterStage)
+		return isProbe && probe.keep != keepAll || len(filter.gates) > 0
 	}
-	if f.n < leastCompacted || !slices.ContainsFunc(f.stages, thins) {
+	if f.n < LeastSieved || !slices.ContainsFunc(f.stages, joins) {
 		return out(f)
 	}
-	kept, err := f.sift(ctx, s, f.columns...)
+	// Where a sieve drops nearly all that the joins would, the sink runs the stages, and no row that they find is stored.
+	v, rest := f.sieved()
+	used, later := f.columns, []stage(nil)
+	if v != nil && v.suffices {
+		used, later, rest.stages = nil, rest.stages, nil
+	}
+	kept, err := rest.siftBehind(ctx, s, v, used)
 	if errors.Is(err, cuda.ErrOutOfMemory) {
 		return out(f)
 	} else if err != nil {
@@ -158,6 +170,7 @@ func (f Flow) compacted(ctx context.Context, s *cuda.Stream, out func(Flow) erro
 	if f, err = kept.settled(); err != nil {
 		return err
 	}
+	f.stages = later
 	return out(f)
 }
 

@@ -55,6 +55,24 @@ union TileBits {
   u32 words[MAX_TILE_ROWS / 32];
 };
 
+// A tile of the rows whose bit is set, of which each of 32 lanes holds a word. The whole warp asks it for rows. A list
+// would take the shared memory that the L1 cache needs for the bitmaps of joins.
+struct RankedTile {
+  u32 word, before;  // This lane's bits, and how many the lanes before it have.
+  Row base, begin, end;
+
+  WF_FN Row row(Row position) const {
+    int owner = 0;
+    WF_UNROLL
+    for (int step = WARP / 2; step > 0; step /= 2) owner += shuffle(before, owner + step) <= position ? step : 0;
+    const u32 bits = shuffle(word, owner), rank = position - shuffle(before, owner);
+    u32 bit = 0;
+    WF_UNROLL
+    for (int step = 16; step > 0; step /= 2) bit += u32(popcount(bits << (32 - step - bit))) <= rank ? step : 0;
+    return base + owner * 32 + bit;
+  }
+};
+
 // The source of the rows that pass a sieve, in order within each tile. Positions start again in each.
 template <class Sieve>
 struct SievedRows {
@@ -82,10 +100,16 @@ struct SievedRows {
     return own.words;
   }
 
-  WF_FN ListedTile list(u32 tile, const u32* bits) const {
-    return list_tile(tiling.begin(tile), 0, words(tile), [&](u32 w) { return bits[w]; });
+  WF_FN auto list(u32 tile, const u32* bits) const {
+    if constexpr (WARP * 32 == MAX_TILE_ROWS) {
+      RankedTile ranked{u32(lane()) < words(tile) ? bits[lane()] : 0, 0, tiling.begin(tile), 0, 0};
+      if (ballot(ranked.word != 0)) ranked.before = warp_scan(u32(popcount(ranked.word)), ranked.end);
+      return ranked;
+    } else {
+      return list_tile(tiling.begin(tile), 0, words(tile), [&](u32 w) { return bits[w]; });
+    }
   }
-  WF_FN ListedTile open(u32 tile) const { return list(tile, sift(tile)); }
+  WF_FN auto open(u32 tile) const { return list(tile, sift(tile)); }
 };
 
 // Stands for a Test that every row passes.
@@ -104,7 +128,8 @@ struct SelectSieved {
   TileSummer summer;
 
   // Returns the bitmap of the positions that pass, or null if all do.
-  WF_FN const u32* test_all(const ListedTile& listed) const {
+  template <class Tile>
+  WF_FN const u32* test_all(const Tile& listed) const {
     struct Passed {
       u32 of_warp[WARPS][MAX_TILE_ROWS / 32 + 2];
     };
