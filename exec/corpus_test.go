@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"warpflight/exec"
 	"warpflight/gpu/types"
 )
 
@@ -30,9 +31,9 @@ func TestCorpusExpressions(t *testing.T) {
 	for _, path := range paths {
 		text, err := os.ReadFile(filepath.Clean(path))
 		require.NoError(t, err)
-		_, err = engine.Prepare(t.Context(), text, nil)
+		_, err = engine.Prepare(t.Context(), exec.Request{Plan: text})
 		require.ErrorIs(t, err, types.ErrInvalidArgument, path)
-		q, err := engine.Prepare(t.Context(), planOfExpression(t, text), nil)
+		q, err := engine.Prepare(t.Context(), exec.Request{Plan: planOfExpression(t, text)})
 		if q.Release(); err != nil {
 			require.ErrorIs(t, err, types.ErrUnsupported, path)
 			require.ErrorContains(t, err, "function", path)

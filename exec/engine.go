@@ -12,10 +12,12 @@ package exec
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strings"
 
 	"warpflight/cuda"
 	"warpflight/exec/catalog"
+	"warpflight/gpu/expr"
 	"warpflight/gpu/types"
 	"warpflight/plan/ir"
 	"warpflight/plan/opt"
@@ -65,22 +67,59 @@ type Query struct {
 	schema types.Schema
 	root   *step
 	pinned map[string]*catalog.Table
+	writes bool
 	missed bool // a name that it looked up had no table
 }
 
-// Prepare checks a Substrait plan, given as protobuf bytes or JSON. It reads no
-// rows but for statistics. If input is not nil the plan sees it as InputTable. The caller releases
-// the query.
-func (e *Engine) Prepare(ctx context.Context, plan []byte, input *catalog.Table) (*Query, error) {
+// Request is a statement, in SQL or in Substrait, and what it runs on.
+type Request struct {
+	// SQL is one statement. It is read if Plan is nil.
+	SQL string
+	// Plan is a Substrait plan, as protobuf bytes or JSON.
+	Plan []byte
+	// Parameters holds a value for each parameter. Each is cast to the type that Describe gives it.
+	Parameters []*expr.Literal
+	// Input, if not nil, is seen as the table InputTable.
+	Input *catalog.Table
+	// Temporary, if not nil, holds a session's temporary tables, which shadow the others.
+	Temporary *catalog.Catalog
+}
+
+// Description is what is known of a statement before it has parameters.
+type Description struct {
+	Schema types.Schema
+	// Parameters are nullable, and none is of the null type.
+	Parameters []types.Field
+	// Writes is as for a Query.
+	Writes bool
+}
+
+// Describe checks a statement, and has no effect. It ignores request.Parameters.
+func (e *Engine) Describe(ctx context.Context, request Request) (Description, error) {
+	q, err := e.Prepare(ctx, request)
+	if err != nil {
+		return Description{}, err
+	}
+	defer q.Release()
+	return Description{Schema: q.schema, Writes: q.writes}, nil
+}
+
+// Prepare checks a statement, and has no effect. It reads no rows but for
+// statistics. The caller releases the query.
+func (e *Engine) Prepare(ctx context.Context, request Request) (*Query, error) {
+	if request.Plan == nil {
+		return nil, fmt.Errorf("%w: SQL", types.ErrUnsupported)
+	}
 	q := &Query{engine: e, pinned: map[string]*catalog.Table{}}
-	rel, schema, err := substrait.Lower(plan, func(name string) (ir.Table, error) {
-		table, err := q.pin(name, input)
+	rel, schema, err := substrait.Lower(request.Plan, func(name string) (ir.Table, error) {
+		table, err := q.pin(name, request.Input)
 		if err != nil {
 			return nil, err
 		}
 		schema, err := e.planSchema(ctx, table)
 		return &storedTable{table, schema, ctx, e}, err
 	})
+	_, q.writes = rel.(*ir.Write)
 	if err == nil && e.options.Unoptimized {
 		rel, err = opt.Share(rel)
 	} else if err == nil {
@@ -96,6 +135,10 @@ func (e *Engine) Prepare(ctx context.Context, plan []byte, input *catalog.Table)
 	}
 	return q, nil
 }
+
+// Writes reports whether running the query changes a table. It then yields one
+// row, with the number of rows that it wrote or deleted.
+func (q *Query) Writes() bool { return q.writes }
 
 // pin gives every read of one name the same version.
 func (q *Query) pin(name string, input *catalog.Table) (*catalog.Table, error) {

@@ -91,7 +91,7 @@ func (w *world) engine() *exec.Engine { return exec.New(w.s.Device(), &w.tables,
 // prepare returns a query that lasts until the test ends.
 func (w *world) prepare(plan []byte) *exec.Query {
 	w.Helper()
-	q, err := w.engine().Prepare(w.Context(), plan, nil)
+	q, err := w.engine().Prepare(w.Context(), exec.Request{Plan: plan})
 	require.NoError(w, err)
 	w.Cleanup(q.Release)
 	return q

@@ -131,7 +131,7 @@ func TestAQueryKeepsItsVersion(t *testing.T) {
 	w.store(1, ints(1, 2))
 	input, err := w.tables.Pin("t")
 	require.NoError(t, err)
-	q, err := w.engine().Prepare(t.Context(), Plan(Read("input"), "x"), input)
+	q, err := w.engine().Prepare(t.Context(), exec.Request{Plan: Plan(Read("input"), "x"), Input: input})
 	input.Release()
 	require.NoError(t, err)
 	defer q.Release()
@@ -142,7 +142,7 @@ func TestAQueryKeepsItsVersion(t *testing.T) {
 		require.NoError(t, drain(t.Context(), q, func(_ *exec.Result, chunk *column.Table) { rows += chunk.NumRows() }))
 		require.Equal(t, 2, rows)
 	}
-	_, err = w.engine().Prepare(t.Context(), Plan(table, "x"), nil)
+	_, err = w.engine().Prepare(t.Context(), exec.Request{Plan: Plan(table, "x")})
 	require.ErrorIs(t, err, catalog.ErrNotFound)
 }
 

@@ -6,6 +6,7 @@ import (
 
 	pb "github.com/apache/arrow/go/v17/arrow/flight"
 
+	"warpflight/exec"
 	"warpflight/exec/arrowio"
 	"warpflight/gpu/types"
 )
@@ -20,7 +21,7 @@ func (s *service) GetFlightInfo(ctx context.Context, descriptor *pb.FlightDescri
 		return nil, err
 	}
 	if r.isPlan {
-		query, err := s.engine.Prepare(ctx, r.plan, nil)
+		query, err := s.engine.Prepare(ctx, exec.Request{Plan: r.plan})
 		if err != nil {
 			return nil, err
 		}

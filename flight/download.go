@@ -55,7 +55,7 @@ func (s *service) sendPlan(ctx context.Context, stream grpc.ServerStream, plan [
 	if input == nil {
 		query, err = s.prepare(ctx, plan)
 	} else {
-		query, err = s.engine.Prepare(ctx, plan, input)
+		query, err = s.engine.Prepare(ctx, exec.Request{Plan: plan, Input: input})
 	}
 	if err != nil {
 		return err

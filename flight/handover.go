@@ -71,5 +71,5 @@ func (s *service) prepare(ctx context.Context, plan []byte) (*exec.Query, error)
 		return query, nil
 	}
 	query.Release()
-	return s.engine.Prepare(ctx, plan, nil)
+	return s.engine.Prepare(ctx, exec.Request{Plan: plan})
 }
