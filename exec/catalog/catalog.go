@@ -64,6 +64,8 @@ type Catalog struct {
 	// PackRows is the size from which a chunk is packed; 0 means the default.
 	PackRows int
 
+	writers sync.Map // from a folded name to a channel that its writer closes
+
 	mu      sync.Mutex
 	entries map[string]binding
 }
@@ -91,54 +93,6 @@ func (c *Catalog) List() []Summary {
 	return list
 }
 
-// Check returns the error that Put would return now for a table of this
-// schema, so that an upload can be refused before its rows arrive.
-func (c *Catalog) Check(name string, mode Mode, schema types.Schema) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	_, err := c.target(name, mode, schema)
-	return err
-}
-
-// Put stores t, which it borrows, under name.
-func (c *Catalog) Put(name string, mode Mode, t *Table) error {
-	return c.put(binding{Name: name, Table: t}, mode)
-}
-
-func (c *Catalog) put(entry binding, mode Mode) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	old, err := c.target(entry.Name, mode, entry.Table.schema)
-	if err != nil {
-		return err
-	}
-	defer old.Table.Release()
-	entry.Name = old.Name
-	if mode.appends() && old.Table != nil {
-		entry.Table = old.Table.followedBy(len(old.Table.chunks), entry.Table)
-	} else {
-		entry.Table.Retain()
-	}
-	if c.entries == nil {
-		c.entries = map[string]binding{}
-	}
-	c.entries[entry.Name] = entry
-	return nil
-}
-
-// Drop removes a table. Its memory is freed once no query has it pinned.
-func (c *Catalog) Drop(name string) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	entry, err := c.findWritable(name)
-	if err != nil {
-		return err
-	}
-	delete(c.entries, entry.Name)
-	entry.Table.Release()
-	return nil
-}
-
 // Close drops every table, read-only ones too.
 func (c *Catalog) Close() {
 	c.mu.Lock()
@@ -156,6 +110,8 @@ func (c *Catalog) target(name string, mode Mode, schema types.Schema) (binding, 
 		return binding{}, fmt.Errorf("%w: a table name is 1 to %d bytes of UTF-8", types.ErrInvalidArgument, MaxNameBytes)
 	}
 	if mode == Create {
+		c.mu.Lock()
+		defer c.mu.Unlock()
 		if _, ok := c.entries[name]; ok {
 			return binding{}, fmt.Errorf("%w: %q", ErrExists, name)
 		}
@@ -177,6 +133,8 @@ func (c *Catalog) target(name string, mode Mode, schema types.Schema) (binding, 
 }
 
 func (c *Catalog) findWritable(name string) (binding, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	entry, err := c.find(name)
 	if err == nil && entry.ReadOnly {
 		return binding{}, fmt.Errorf("%w: %q was loaded from a file", ErrReadOnly, entry.Name)

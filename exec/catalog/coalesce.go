@@ -41,14 +41,12 @@ func (c *Catalog) Coalesce(ctx context.Context, s *cuda.Stream, name string, chu
 		return err
 	}
 
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if entry, err := c.find(name); err == nil && entry.Table == old {
-		entry.Table = old.followedBy(first, tail)
-		c.entries[entry.Name] = entry
-		old.Release()
-	}
-	return nil
+	return c.Update(ctx, name, func(current *Table) (*Table, error) {
+		if current != old {
+			return nil, nil
+		}
+		return old.followedBy(first, tail), nil
+	})
 }
 
 // smallTail returns where the run of chunks starts in which none is much larger
