@@ -8,7 +8,6 @@ package flight
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"net"
 	"time"
@@ -20,7 +19,6 @@ import (
 	"warpflight/cuda"
 	"warpflight/exec"
 	"warpflight/exec/catalog"
-	"warpflight/gpu/types"
 )
 
 const (
@@ -41,6 +39,8 @@ type Config struct {
 	Device *cuda.Device
 	Tables *catalog.Catalog
 	Log    zerolog.Logger
+	// Security is what the listener was opened with.
+	Security Security
 	// ChunkRows is the most rows in a chunk of an upload; 0 means the default.
 	ChunkRows int
 	// Unoptimized and Unfused are those of exec.Options, for tests.
@@ -55,20 +55,6 @@ type service struct {
 	handover handover
 }
 
-// Listen opens address. The server has no authentication, so an address that
-// other machines can reach is refused unless insecure is set.
-func Listen(address string, insecure bool) (net.Listener, error) {
-	resolved, err := net.ResolveTCPAddr("tcp", address)
-	if err != nil {
-		return nil, fmt.Errorf("listen on %q: %w", address, err)
-	}
-	if !insecure && !resolved.IP.IsLoopback() {
-		return nil, fmt.Errorf("%w: %s is not a loopback address, and the server has no authentication: "+
-			"anyone who reaches it could read and drop tables; pass --insecure to allow that", types.ErrInvalidArgument, address)
-	}
-	return net.ListenTCP("tcp", resolved)
-}
-
 // Serve answers calls until ctx ends. It then closes the listener, cancels the
 // calls that do not finish within a few seconds, and returns once all have.
 func Serve(ctx context.Context, listener net.Listener, config Config) error {
@@ -80,6 +66,7 @@ func Serve(ctx context.Context, listener net.Listener, config Config) error {
 		grpc.ReadBufferSize(socketBuffer), grpc.WriteBufferSize(socketBuffer),
 		grpc.InitialWindowSize(window), grpc.InitialConnWindowSize(window),
 		grpc.UnaryInterceptor(s.interceptUnary), grpc.StreamInterceptor(s.interceptStream),
+		grpc.Creds(config.Security.transport()), grpc.InTapHandle(config.Security.authenticate(config.Log)),
 		grpc.WaitForHandlers(true),
 		grpc.NumStreamWorkers(streamWorkers),
 	)

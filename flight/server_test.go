@@ -30,7 +30,7 @@ import (
 // stops the server and returns its tables.
 func start(t testing.TB) (pb.Client, func() []catalog.Summary) {
 	t.Helper()
-	listener, err := Listen("127.0.0.1:0", false)
+	listener, err := Listen("127.0.0.1:0", Security{})
 	require.NoError(t, err)
 	config := Config{Device: cudatest.Device(t), Tables: &catalog.Catalog{}, Log: zerolog.Nop()}
 	ctx, cancel := context.WithCancel(t.Context())

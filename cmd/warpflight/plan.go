@@ -18,7 +18,7 @@ type planCommand struct {
 }
 
 func (c *planCommand) Run(ctx context.Context) (err error) {
-	plan, err := client.ReadPlan(c.File)
+	plan, err := client.ReadFile(c.File)
 	if err != nil {
 		return err
 	}

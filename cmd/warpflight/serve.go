@@ -19,9 +19,10 @@ type serveCommand struct {
 	Device    string   `default:"auto" enum:"auto,cuda,cpu" placeholder:"auto|cuda|cpu" help:"Where tables live and plans run. auto takes the GPU if there is one."`
 	InMemory  bool     `help:"Keep uploaded tables in memory only. Required: they are lost when the server stops."`
 	Load      []string `sep:"none" placeholder:"PATH" help:"Serve a Parquet or Arrow IPC file, or a folder of them, read-only. May be repeated."`
-	Insecure  bool     `help:"Allow an address that other machines can reach. There is no authentication or encryption."`
 	ChunkRows int      `hidden:"" help:"The most rows in a chunk, for tests."`
 	PackRows  int      `hidden:"" help:"The fewest rows in a chunk that is packed, for tests."`
+
+	Security securityFlags `embed:"" group:"Security"`
 
 	Unoptimized bool `hidden:"" help:"Run plans as they were written, for tests."`
 	Unfused     bool `hidden:"" help:"Run each relation by itself, for tests."`
@@ -31,7 +32,11 @@ func (c *serveCommand) Run(ctx context.Context) (err error) {
 	if !c.InMemory {
 		return errors.New("tables are not saved to disk yet, so uploads are lost when the server stops; pass --in-memory to accept that")
 	}
-	listener, err := flight.Listen(c.Listen, c.Insecure)
+	security, err := c.Security.security()
+	if err != nil {
+		return err
+	}
+	listener, err := flight.Listen(c.Listen, security)
 	if err != nil {
 		return err
 	}
@@ -52,9 +57,13 @@ func (c *serveCommand) Run(ctx context.Context) (err error) {
 		return err
 	}
 	log.Info().Stringer("address", listener.Addr()).Stringer("device", device.Info().Kind).
-		Str("device_name", device.Info().Name).Msg("listening")
+		Str("device_name", device.Info().Name).Bool("tls", security.Certificate != nil).Msg("listening")
+	if gaps := security.Gaps(listener.Addr()); gaps != "" {
+		log.Warn().Str("lacks", gaps).Msg("other machines can reach this server")
+	}
 	return flight.Serve(ctx, listener, flight.Config{
-		Device: device, Tables: &tables, Log: log, ChunkRows: c.ChunkRows, Unoptimized: c.Unoptimized, Unfused: c.Unfused,
+		Device: device, Tables: &tables, Log: log, Security: security,
+		ChunkRows: c.ChunkRows, Unoptimized: c.Unoptimized, Unfused: c.Unfused,
 	})
 }
 

@@ -41,9 +41,9 @@ func Dial(address string) (*Client, error) {
 // Close ends the connection.
 func (c *Client) Close() error { return c.flight.Close() }
 
-// ReadPlan reads a plan from a file. Text with a byte order mark, as Windows
+// ReadFile reads a file that a user saved. Text with a byte order mark, as Windows
 // editors save it, becomes plain UTF-8; no binary plan starts with one.
-func ReadPlan(path string) ([]byte, error) {
+func ReadFile(path string) ([]byte, error) {
 	content, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
