@@ -6,10 +6,12 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, Self
 
+import flightsql
 import pyarrow as pa
 from pyarrow import flight
 
@@ -32,6 +34,10 @@ def path(name: str) -> flight.FlightDescriptor:
 
 def command(plan: bytes) -> flight.FlightDescriptor:
     return flight.FlightDescriptor.for_command(plan)
+
+
+def statement(text: str) -> flight.FlightDescriptor:
+    return flightsql.descriptor("CommandStatementQuery", {1: text})
 
 
 class Server:
@@ -109,6 +115,19 @@ class Server:
 
     def query(self, plan: bytes) -> pa.Table:
         return self.fetch(command(plan))
+
+    def sql(self, text: str, *parameters: object) -> pa.Table:
+        """Returns the rows of a query. Parameters are Python values or pyarrow scalars."""
+        with self._bound(text, parameters) as descriptor:
+            return self.fetch(descriptor)
+
+    def execute(self, text: str, *parameters: object) -> int:
+        """Runs a statement that writes, and returns its count of rows."""
+        with self._bound(text, parameters) as descriptor:
+            return int(self.client.get_flight_info(descriptor).total_records)
+
+    def _bound(self, text: str, parameters: Sequence[object]) -> AbstractContextManager[flight.FlightDescriptor]:
+        return flightsql.bound(self.client, text, parameters) if parameters else nullcontext(statement(text))
 
     def exchange(self, plan: bytes, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> pa.Table:
         writer, reader = self.client.do_exchange(command(plan))

@@ -1,0 +1,75 @@
+"""Flight SQL's messages, with nothing but pyarrow. A message is a dictionary from field numbers to values."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import flight
+
+Message = Mapping[int, Any]
+
+
+def varint(number: int) -> bytes:
+    return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + varint(number >> 7)
+
+
+def encode(message: Message) -> bytes:
+    """Values are integers, text, bytes, messages, or lists of them."""
+    out = b""
+    for field, values in message.items():
+        for value in values if isinstance(values, list) else [values]:
+            if isinstance(value, int):
+                out += varint(field << 3) + varint(value)
+                continue
+            content = encode(value) if isinstance(value, dict) else value.encode() if isinstance(value, str) else value
+            out += varint(field << 3 | 2) + varint(len(content)) + content
+    return out
+
+
+def decode(data: bytes) -> dict[int, Any]:
+    """Returns the last integer or bytes of each field."""
+    rest = iter(data)
+
+    def number(byte: int) -> int:
+        return byte if byte < 0x80 else byte & 0x7F | number(next(rest)) << 7
+
+    message: dict[int, Any] = {}
+    for first in rest:
+        tag, value = number(first), number(next(rest))
+        message[tag >> 3] = bytes(next(rest) for _ in range(value)) if tag & 7 == 2 else value
+    return message
+
+
+def pack(name: str, message: Message) -> bytes:
+    return encode({1: f"type.googleapis.com/arrow.flight.protocol.sql.{name}", 2: encode(message)})
+
+
+def descriptor(name: str, message: Message) -> flight.FlightDescriptor:
+    return flight.FlightDescriptor.for_command(pack(name, message))
+
+
+def act(client: flight.FlightClient, action: str, message: Message) -> dict[int, Any]:
+    results = client.do_action((action, pack(f"Action{action}Request", message)))
+    return decode(decode(b"".join(result.body.to_pybytes() for result in results)).get(2, b""))
+
+
+def put(client: flight.FlightClient, command: flight.FlightDescriptor, rows: pa.Table) -> dict[int, Any]:
+    writer, reader = client.do_put(command, rows.schema)
+    with writer:
+        writer.write_table(rows)
+        writer.done_writing()
+        result = reader.read()
+    return decode(result.to_pybytes() if result else b"")
+
+
+@contextmanager
+def bound(client: flight.FlightClient, text: str, parameters: Sequence[object]) -> Iterator[flight.FlightDescriptor]:
+    """Prepares a statement, binds one row of parameters, and gives the descriptor that runs it."""
+    handle = {1: act(client, "CreatePreparedStatement", {1: text})[1]}
+    try:
+        command = descriptor("CommandPreparedStatementQuery", handle)
+        put(client, command, pa.table({str(i): [value] for i, value in enumerate(parameters)}))
+        yield command
+    finally:
+        act(client, "ClosePreparedStatement", handle)
