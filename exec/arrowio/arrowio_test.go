@@ -138,7 +138,7 @@ func TestASchemaThatExpandsIsRefused(t *testing.T) {
 	b.PrependInt16Slot(messageVersion, version4, 0)
 	b.PrependByteSlot(messageKind, kindSchema, 0)
 	b.Finish(b.EndObject())
-	_, err := DecodeSchema(frame(b.FinishedBytes()))
+	_, err := DecodeSchema(Frame(b.FinishedBytes()))
 	require.ErrorContains(t, err, "at most 100000 fields")
 }
 
@@ -164,7 +164,7 @@ func TestWriterSendsOnlyTheDictionariesThatChanged(t *testing.T) {
 	}
 	var content, kinds []byte
 	w, err := NewWriter(schema, func(header []byte, body [][]byte) error {
-		content, kinds = slices.Concat(content, frame(header), slices.Concat(body...)), append(kinds, root(header).byte(messageKind))
+		content, kinds = slices.Concat(content, Frame(header), slices.Concat(body...)), append(kinds, root(header).byte(messageKind))
 		return nil
 	})
 	require.NoError(t, err)

@@ -32,6 +32,7 @@ const trustedBytes = 16 << 20
 type batch struct {
 	header                   table
 	body                     []byte
+	origin                   int64 // where body starts, if it is only part of the message's
 	rows                     int64
 	nodes, buffers, variadic []byte // what is left of each vector
 	budget                   int64
@@ -105,22 +106,28 @@ func (b *batch) array(n *node) (*array.Data, error) {
 	return array.NewData(n.typ, int(rows), buffers, children, int(nulls), 0), nil
 }
 
-func (b *batch) arrayBuffers(typ arrow.DataType) ([]*memory.Buffer, error) {
-	count := 2
+// bufferCount returns how many buffers the next array has.
+func (b *batch) bufferCount(typ arrow.DataType) int {
 	switch typ.ID() {
+	case arrow.NULL:
+		return 0
 	case arrow.STRUCT, arrow.FIXED_SIZE_LIST:
-		count = 1
+		return 1
 	case arrow.STRING, arrow.BINARY, arrow.LARGE_STRING, arrow.LARGE_BINARY, arrow.LIST_VIEW, arrow.LARGE_LIST_VIEW:
-		count = 3
+		return 3
 	case arrow.STRING_VIEW, arrow.BINARY_VIEW:
 		more := take(&b.variadic)
 		if more < 0 || more > int64(len(b.buffers)) {
-			return nil, malformed("%d buffers of string bytes", more)
+			panic(fmt.Sprintf("%d buffers of string bytes", more))
 		}
-		count += int(more)
+		return 2 + int(more)
 	default:
+		return 2
 	}
-	buffers := make([]*memory.Buffer, count)
+}
+
+func (b *batch) arrayBuffers(typ arrow.DataType) ([]*memory.Buffer, error) {
+	buffers := make([]*memory.Buffer, b.bufferCount(typ))
 	for i := range buffers {
 		content, err := b.buffer()
 		if err != nil {
@@ -132,7 +139,7 @@ func (b *batch) arrayBuffers(typ arrow.DataType) ([]*memory.Buffer, error) {
 }
 
 func (b *batch) buffer() ([]byte, error) {
-	offset, length := take(&b.buffers), take(&b.buffers)
+	offset, length := take(&b.buffers)-b.origin, take(&b.buffers)
 	if length == 0 {
 		return nil, nil
 	}

@@ -27,7 +27,7 @@ func EncodeSchema(schema types.Schema) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return frame(header), nil
+	return Frame(header), nil
 }
 
 // DecodeSchema is the reverse of EncodeSchema.
@@ -92,7 +92,7 @@ func parseSchema(header []byte) (types.Schema, []table, error) {
 			flatbuffers.WriteInt32(widened[field.child(fieldType).at(decimalBits):], 128)
 		}
 	}
-	r, err := ipc.NewReader(bytes.NewReader(frame(widened)))
+	r, err := ipc.NewReader(bytes.NewReader(Frame(widened)))
 	if err != nil {
 		return types.Schema{}, nil, malformed("%w", err)
 	}
@@ -192,8 +192,9 @@ func (w *schemaWalk) visit(parent table, children, metadata, depth int) error {
 	return nil
 }
 
-// frame puts the marker and the length before a header.
-func frame(header []byte) []byte {
+// Frame puts the marker and the length before a header, as a stream has them.
+// Without a header they end the stream.
+func Frame(header []byte) []byte {
 	return append(binary.LittleEndian.AppendUint32([]byte(StreamMagic), uint32(len(header))), header...)
 }
 

@@ -30,7 +30,8 @@ const (
 // are staged on the host, validated and uploaded as pieces by jobs that run
 // beside the caller, and joined in order on the device.
 type Builder struct {
-	// Packer, which may be nil, packs the chunks. It is borrowed.
+	// Packer, which may be nil, packs the chunks. It is borrowed. If it is
+	// a durable catalog's, the rows also go to disk as they come.
 	Packer *Packer
 
 	s         *cuda.Stream
@@ -45,6 +46,7 @@ type Builder struct {
 	pieces     []*column.Table // which will be the next chunk
 	pieceBytes int64
 	pieceRows  int
+	spool      *spool // of the pieces
 	chunks     []*Chunk
 }
 
@@ -101,9 +103,10 @@ func (b *Builder) Release() {
 			p.table.Release()
 		}
 	}
+	b.spool.release()
 	releaseAll(b.pieces)
 	releaseAll(b.chunks)
-	b.staged.load, b.jobs, b.pieces, b.chunks = load{}, nil, nil, nil
+	b.staged.load, b.jobs, b.spool, b.pieces, b.chunks = load{}, nil, nil, nil, nil
 }
 
 func (b *Builder) send(ctx context.Context, l load) error {
@@ -118,25 +121,30 @@ func (b *Builder) start(hostBytes int64, end func(), work func(*cuda.Stream) ([]
 	go func() {
 		defer close(j.done)
 		defer end()
-		if j.pieces, j.err = b.run(work); j.err != nil && origin != "" {
+		j.err = onOwnStream(b.s.Device(), b.s.Memory(), func(s *cuda.Stream) (err error) {
+			j.pieces, err = work(s)
+			return err
+		})
+		if j.err != nil && origin != "" {
 			j.err = fmt.Errorf("%s: %w", origin, j.err)
 		}
 	}()
 }
 
-func (b *Builder) run(work func(*cuda.Stream) ([]piece, error)) (_ []piece, err error) {
-	s, err := b.s.Device().NewStream()
+// onOwnStream runs work on a new stream, and waits for what it queues.
+func onOwnStream(device *cuda.Device, memory cuda.MemoryResource, work func(*cuda.Stream) error) (err error) {
+	s, err := device.NewStream()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer func() {
-		// No caller could recover from a panic on this goroutine.
+		// No caller could recover from a panic on a goroutine of ours.
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("internal error: %v\n%s", cause, debug.Stack())
 		}
 		err = errors.Join(err, s.Close())
 	}()
-	return work(s.WithMemory(b.s.Memory()))
+	return work(s.WithMemory(memory))
 }
 
 // collect takes the pieces of the jobs that have finished, in order, and waits
@@ -165,11 +173,25 @@ func (b *Builder) collect(ctx context.Context, limit int) error {
 					return err
 				}
 			}
+			if err := b.save(ctx, p.table); err != nil {
+				return err
+			}
 			b.pieces, b.pieceBytes, b.pieceRows = append(b.pieces, p.table), b.pieceBytes+p.bytes, b.pieceRows+p.table.NumRows()
 		}
 		b.jobs = b.jobs[1:]
 	}
 	return nil
+}
+
+// save starts a piece on its way to disk, if that is where the table goes.
+func (b *Builder) save(ctx context.Context, piece *column.Table) error {
+	if b.Packer == nil || b.Packer.disk == nil {
+		return nil
+	}
+	if b.spool == nil {
+		b.spool = b.Packer.disk.newSpool(ctx, b.s.Memory(), b.schema)
+	}
+	return b.spool.add(piece)
 }
 
 func (b *Builder) chunkBytes() int64 {
@@ -178,11 +200,16 @@ func (b *Builder) chunkBytes() int64 {
 }
 
 func (b *Builder) closeChunk(ctx context.Context) error {
+	b.spool.end()
 	chunks, err := b.Packer.joinAndPack(ctx, b.s, b.pieces)
+	if err == nil {
+		err = b.spool.finish(chunks)
+	}
+	b.spool.release()
 	b.chunks = append(b.chunks, chunks...)
 	// The pieces are freed in the order of other streams, so this one must be done with them.
 	err = errors.Join(err, b.s.Sync())
 	releaseAll(b.pieces)
-	b.pieces, b.pieceBytes, b.pieceRows = nil, 0, 0
+	b.pieces, b.pieceBytes, b.pieceRows, b.spool = nil, 0, 0, nil
 	return err
 }

@@ -3,11 +3,12 @@
 // A Table is an immutable version. A query pins one and is then unaffected by
 // appends, replacements and drops, each of which happens whole or not at all.
 // A Catalog is safe for concurrent use; a Builder serves one goroutine. The
-// package turns Arrow batches and files into tables, and knows nothing of
-// plans or Flight.
+// package turns Arrow batches and files into tables, saves them through
+// exec/store, and knows nothing of plans or Flight.
 package catalog
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -47,6 +48,8 @@ type Summary struct {
 	Name   string
 	Schema types.Schema
 	Rows   int64
+	// Err is what Pin returns for a table that could not be restored. Its schema may be empty.
+	Err error
 }
 
 // binding is a table under its name.
@@ -54,9 +57,11 @@ type binding struct {
 	Name     string
 	Table    *Table
 	ReadOnly bool
+	Err      error // why Table lacks its rows
 }
 
-// Catalog maps names to tables. The zero value is empty and ready for use.
+// Catalog maps names to tables. The zero value is empty and ready for use,
+// and holds its tables in memory alone unless Open makes it durable.
 //
 // A name matches exactly first, then ignoring case if that is unambiguous.
 // Create alone asks for an exact match, so "t" and "T" can both exist.
@@ -64,9 +69,10 @@ type Catalog struct {
 	// PackRows is the size from which a chunk is packed; 0 means the default.
 	PackRows int
 
+	disk    *disk
 	writers sync.Map // from a folded name to a channel that its writer closes
 
-	mu      sync.Mutex
+	mu      sync.Mutex // never held over I/O
 	entries map[string]binding
 }
 
@@ -75,7 +81,7 @@ func (c *Catalog) Pin(name string) (*Table, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	entry, err := c.find(name)
-	if err != nil {
+	if err := cmp.Or(err, entry.Err); err != nil {
 		return nil, err
 	}
 	return entry.Table.Retain(), nil
@@ -87,20 +93,25 @@ func (c *Catalog) List() []Summary {
 	defer c.mu.Unlock()
 	list := make([]Summary, 0, len(c.entries))
 	for _, name := range slices.Sorted(maps.Keys(c.entries)) {
-		t := c.entries[name].Table
-		list = append(list, Summary{Name: name, Schema: t.schema, Rows: t.rows})
+		entry := c.entries[name]
+		list = append(list, Summary{Name: name, Schema: entry.Table.schema, Rows: entry.Table.rows, Err: entry.Err})
 	}
 	return list
 }
 
-// Close drops every table, read-only ones too.
+// Close frees the memory of every table, and unlocks the data directory, whose
+// tables stay. No write may be under way.
 func (c *Catalog) Close() {
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, entry := range c.entries {
+	entries := c.entries
+	c.entries = nil
+	c.mu.Unlock()
+	for _, entry := range entries {
 		entry.Table.Release()
 	}
-	c.entries = nil
+	if c.disk != nil {
+		c.disk.dir.Close()
+	}
 }
 
 // target returns the entry that a Put would overwrite. Its Table is nil when
@@ -125,7 +136,7 @@ func (c *Catalog) target(name string, mode Mode, schema types.Schema) (binding, 
 		return binding{}, err
 	}
 	if mode.appends() {
-		if err := checkAppendable(old.Table.schema, schema); err != nil {
+		if err := cmp.Or(old.Err, checkAppendable(old.Table.schema, schema)); err != nil {
 			return binding{}, fmt.Errorf("append to %q: %w", old.Name, err)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"warpflight/cuda"
+	"warpflight/exec/store"
 	"warpflight/gpu"
 	"warpflight/gpu/column"
 	"warpflight/gpu/pipeline"
@@ -18,6 +19,10 @@ type Chunk struct {
 	rows    int
 	// described has a place for each column, which is filled when it is packed or first asked for.
 	described []atomic.Pointer[gpu.Description]
+	// saved is where the rows lie on disk. It has no file unless a durable catalog stores them.
+	saved store.Segment
+	// full says that one column could not hold these rows and those that follow.
+	full bool
 }
 
 // plainChunk borrows t.
@@ -40,6 +45,7 @@ func (c *Chunk) Retain() *Chunk {
 	for _, packed := range c.columns {
 		packed.Retain()
 	}
+	c.saved.File.Retain()
 	return c
 }
 
@@ -47,6 +53,7 @@ func (c *Chunk) Retain() *Chunk {
 func (c *Chunk) Release() {
 	if c != nil {
 		releaseAll(c.columns)
+		c.saved.File.Release()
 	}
 }
 

@@ -10,40 +10,35 @@ import (
 	"warpflight/gpu/types"
 )
 
-// coalesceRows is the size from which a chunk costs a query no more than its
-// rows do, so that copying it into a larger one would gain nothing.
-const coalesceRows = 1 << 22
+const (
+	// coalesceRows is the size from which a chunk costs a query no more than its
+	// rows do, so that copying it into a larger one would gain nothing.
+	coalesceRows = 1 << 22
+	// coalesceBytes is the size from which a file is not worth writing again.
+	coalesceBytes = 256 << 20
+)
 
 // Coalesce joins the small chunks that appends leave at the end of a table,
 // into chunks of at most chunkRows (0 for the default). Called after every
-// append, it keeps their number logarithmic, and likewise how often a row is
-// copied. It does nothing if the table changes meanwhile.
+// append, it keeps their number logarithmic, and likewise that of their files
+// and how often a row is copied.
 func (c *Catalog) Coalesce(ctx context.Context, s *cuda.Stream, name string, chunkRows int) error {
-	old, err := c.Pin(name)
-	if err != nil {
-		return err
-	}
-	defer old.Release()
 	limit := coalesceRows
 	if chunkRows > 0 {
 		limit = min(limit, chunkRows)
 	}
-	first := smallTail(old.chunks, limit)
-	if len(old.chunks)-first < 2 {
-		return nil
-	}
-	packer := c.packerAfter(old.chunks[:first])
-	defer packer.Release()
-	joined, err := packer.repack(ctx, s, old.chunks[first:])
-	tail := TableOf(old.schema, joined...)
-	defer tail.Release()
-	if err := errors.Join(err, s.Sync()); err != nil {
-		return err
-	}
-
-	return c.Update(ctx, name, func(current *Table) (*Table, error) {
-		if current != old {
+	return c.Update(ctx, name, func(old *Table) (*Table, error) {
+		first := smallTail(old.chunks, limit)
+		if len(old.chunks)-first < 2 {
 			return nil, nil
+		}
+		packer := c.packerAfter(old.chunks[:first])
+		defer packer.Release()
+		joined, err := packer.repack(ctx, s, old.chunks[first:])
+		tail := TableOf(old.schema, joined...)
+		defer tail.Release()
+		if err := errors.Join(err, s.Sync()); err != nil {
+			return nil, err
 		}
 		return old.followedBy(first, tail), nil
 	})
@@ -52,13 +47,14 @@ func (c *Catalog) Coalesce(ctx context.Context, s *cuda.Stream, name string, chu
 // smallTail returns where the run of chunks starts in which none is much larger
 // than all that follow it.
 func smallTail(chunks []*Chunk, limit int) int {
-	first, rows := len(chunks), 0
+	first, rows, bytes := len(chunks), 0, int64(0)
 	for first > 0 {
-		next := chunks[first-1].NumRows()
-		if rows+next > limit || (rows > 0 && next > 2*rows) {
+		next := chunks[first-1]
+		bytes += next.saved.File.Bytes()
+		if next.full || rows+next.rows > limit || bytes > coalesceBytes || (rows > 0 && next.rows > 2*rows) {
 			break
 		}
-		first, rows = first-1, rows+next
+		first, rows = first-1, rows+next.rows
 	}
 	return first
 }
@@ -92,6 +88,7 @@ func (p *Packer) joinAndPack(ctx context.Context, s *cuda.Stream, pieces []*colu
 			releaseAll(chunks)
 			return nil, err
 		}
+		chunks[i].full = i < len(joined)-1
 	}
 	return chunks, nil
 }

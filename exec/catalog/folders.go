@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"warpflight/exec/store"
 	"warpflight/gpu/types"
 )
 
@@ -85,7 +86,7 @@ func (t *tableSource) addFolder(path string, folders []string) error {
 }
 
 // listFolder follows links, and leaves out what writers keep beside the data,
-// such as _SUCCESS and .crc files.
+// such as _SUCCESS and .crc files. A server's data directory lists as empty.
 func listFolder(path string) ([]fs.FileInfo, error) {
 	entries, err := os.ReadDir(path)
 	if err != nil {
@@ -97,6 +98,9 @@ func listFolder(path string) ([]fs.FileInfo, error) {
 		if name == "_delta_log" || name == ".hoodie" {
 			return nil, fmt.Errorf("%w: %s is a Delta Lake or Hudi table, whose files may hold deleted rows; "+
 				"export it as plain Parquet", types.ErrUnsupported, path)
+		}
+		if name == store.FormatName {
+			return nil, nil
 		}
 		if strings.HasPrefix(name, ".") || (strings.HasPrefix(name, "_") && !strings.Contains(name, "=")) {
 			continue

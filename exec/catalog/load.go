@@ -104,6 +104,9 @@ type tableLoad struct {
 
 func (l *loader) table(ctx context.Context, s *cuda.Stream, source tableSource) error {
 	started := time.Now()
+	if err := l.catalog.checkNotStored(source); err != nil {
+		return err
+	}
 	partitions, err := newPartitions(source.files)
 	if err != nil {
 		return err
@@ -130,6 +133,17 @@ func (l *loader) table(ctx context.Context, s *cuda.Stream, source tableSource) 
 	}
 	zerolog.Ctx(ctx).Info().Str("table", source.name).Int64("rows", table.NumRows()).Int("files", len(source.files)).
 		Dur("ms", time.Since(started).Round(time.Millisecond)).Msg("loaded")
+	return nil
+}
+
+// checkNotStored refuses a source whose name a table of the data directory has.
+func (c *Catalog) checkNotStored(source tableSource) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if entry, ok := c.entries[source.name]; ok && !entry.ReadOnly {
+		return fmt.Errorf("%s: %w: %q is in the data directory; rename the file, or start without it and drop the table",
+			source.path, ErrExists, source.name)
+	}
 	return nil
 }
 

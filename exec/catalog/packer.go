@@ -29,6 +29,7 @@ const (
 // kernels for both. It is safe for concurrent use. A nil Packer leaves chunks plain.
 type Packer struct {
 	minRows int
+	disk    *disk // where a Builder saves the rows as they come, if anywhere
 
 	mu     sync.Mutex
 	last   *Chunk
@@ -37,12 +38,14 @@ type Packer struct {
 
 // NewPacker returns a packer of rows for the table of that name, which need not exist. The caller releases it.
 func (c *Catalog) NewPacker(name string) *Packer {
-	t, err := c.Pin(name)
-	if err != nil {
-		return c.packerAfter(nil)
+	var chunks []*Chunk
+	if t, err := c.Pin(name); err == nil {
+		defer t.Release()
+		chunks = t.chunks
 	}
-	defer t.Release()
-	return c.packerAfter(t.chunks)
+	p := c.packerAfter(chunks)
+	p.disk = c.disk
+	return p
 }
 
 func (c *Catalog) packerAfter(chunks []*Chunk) *Packer {

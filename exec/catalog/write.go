@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -9,7 +10,8 @@ import (
 	"warpflight/gpu/types"
 )
 
-// Put stores t, which it borrows, under name.
+// Put stores t, which it borrows, under name. In a durable catalog this and every
+// other write is on disk before it returns, and before any reader sees it.
 func (c *Catalog) Put(name string, mode Mode, t *Table) error {
 	return c.put(binding{Name: name, Table: t}, mode)
 }
@@ -25,7 +27,7 @@ func (c *Catalog) put(entry binding, mode Mode) error {
 			entry.Table = old.Table.followedBy(len(old.Table.chunks), entry.Table)
 			defer entry.Table.Release()
 		}
-		return c.publish(entry)
+		return c.publish(context.Background(), entry)
 	})
 }
 
@@ -38,7 +40,7 @@ func (c *Catalog) put(entry binding, mode Mode) error {
 func (c *Catalog) Update(ctx context.Context, name string, change func(current *Table) (*Table, error)) error {
 	return c.alone(ctx, name, func() error {
 		entry, err := c.findWritable(name)
-		if err != nil {
+		if err := cmp.Or(err, entry.Err); err != nil {
 			return err
 		}
 		next, err := change(entry.Table)
@@ -51,7 +53,7 @@ func (c *Catalog) Update(ctx context.Context, name string, change func(current *
 		}
 		entry.Table = entry.Table.followedBy(0, next)
 		defer entry.Table.Release()
-		return c.publish(entry)
+		return c.publish(ctx, entry)
 	})
 }
 
@@ -62,6 +64,11 @@ func (c *Catalog) Drop(name string) error {
 		if err != nil {
 			return err
 		}
+		if c.disk != nil {
+			if err := c.disk.dir.Drop(entry.Name); err != nil {
+				return fmt.Errorf("drop table %q: %w", entry.Name, err)
+			}
+		}
 		c.mu.Lock()
 		delete(c.entries, entry.Name)
 		c.mu.Unlock()
@@ -71,8 +78,18 @@ func (c *Catalog) Drop(name string) error {
 }
 
 // publish makes entry, whose table it borrows, the current version.
-func (c *Catalog) publish(entry binding) error {
-	entry.Table.Retain()
+func (c *Catalog) publish(ctx context.Context, entry binding) (err error) {
+	if c.disk == nil || entry.ReadOnly {
+		entry.Table.Retain()
+	} else if entry.Table, err = c.disk.commit(ctx, entry.Name, entry.Table); err != nil {
+		return err
+	}
+	c.bind(entry)
+	return nil
+}
+
+// bind takes over the table of entry.
+func (c *Catalog) bind(entry binding) {
 	c.mu.Lock()
 	if c.entries == nil {
 		c.entries = map[string]binding{}
@@ -81,7 +98,6 @@ func (c *Catalog) publish(entry binding) error {
 	c.entries[entry.Name] = entry
 	c.mu.Unlock()
 	old.Table.Release()
-	return nil
 }
 
 // alone runs write as the only writer of the tables that name could mean.

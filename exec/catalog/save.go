@@ -1,0 +1,221 @@
+package catalog
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow/go/v17/arrow/memory"
+
+	"warpflight/cuda"
+	"warpflight/exec/store"
+	"warpflight/gpu/column"
+	"warpflight/gpu/types"
+)
+
+const (
+	// savedBatchBytes bounds, on average, the host memory that a batch takes on its way to disk.
+	savedBatchBytes = 2 * stageBytes
+	// savedSliceRows bounds the device memory of a packed chunk that is widened for saving.
+	savedSliceRows = 1 << 22
+	// spooledPieces may wait for the disk before an upload does.
+	spooledPieces = 64
+)
+
+// disk is where a durable catalog saves its tables, and the device that they come from.
+type disk struct {
+	dir    *store.Dir
+	device *cuda.Device
+}
+
+// rowWriter writes rows, which it borrows, to a data file.
+type rowWriter func(rows *column.Table) error
+
+// save returns a durable file of the rows that produce writes. If they were
+// computed and not uploaded, it checks them as a restart will.
+func (d *disk) save(s *cuda.Stream, schema types.Schema, computed bool, produce func(rowWriter) error) (*store.File, error) {
+	schema = allNullable(schema)
+	w, err := d.dir.Create(schema)
+	if err != nil {
+		return nil, err
+	}
+	defer w.Release()
+	exporter := column.NewExporter(memory.NewGoAllocator())
+	defer exporter.Release()
+	writeBatch := func(rows *column.Table, start, n int) error {
+		slice, err := rows.Slice(start, n)
+		if err != nil {
+			return err
+		}
+		defer slice.Release()
+		batch, err := exporter.Record(s, slice, schema)
+		if err != nil {
+			return err
+		}
+		defer batch.Release()
+		if computed {
+			if err := column.Validate(batch); err != nil {
+				return err
+			}
+		}
+		return w.Write(batch)
+	}
+	err = produce(func(rows *column.Table) error {
+		n := rows.NumRows()
+		step := n/int(1+rows.DeviceBytes()/savedBatchBytes) + 1
+		for start := 0; start < n; start += step {
+			if err := writeBatch(rows, start, min(step, n-start)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return w.Finish()
+}
+
+// allNullable is the schema of a data file. A column that is not nullable may
+// have a null among its dictionary keys, and rows with that key leave as nulls.
+func allNullable(schema types.Schema) types.Schema {
+	schema.Fields = slices.Clone(schema.Fields)
+	for i := range schema.Fields {
+		schema.Fields[i].Nullable = true
+	}
+	return schema
+}
+
+// commit makes t the durable version of a table. It returns the same rows, in
+// chunks that know their files, for the caller to release.
+func (d *disk) commit(ctx context.Context, name string, t *Table) (_ *Table, err error) {
+	stored := store.Table{Name: name, Schema: t.schema}
+	var chunks []*Chunk
+	defer func() {
+		if err != nil {
+			releaseAll(chunks)
+			err = fmt.Errorf("save table %q: %w", name, err)
+		}
+	}()
+	for _, chunk := range t.chunks {
+		if chunk.rows == 0 {
+			continue
+		}
+		saved, err := d.saveChunk(ctx, t.schema, chunk)
+		if err != nil {
+			return nil, err
+		}
+		chunks, stored.Segments = append(chunks, saved), append(stored.Segments, saved.saved)
+	}
+	if err := d.dir.Commit(stored); err != nil {
+		return nil, err
+	}
+	return TableOf(t.schema, chunks...), nil
+}
+
+func (d *disk) saveChunk(ctx context.Context, schema types.Schema, chunk *Chunk) (*Chunk, error) {
+	if chunk.saved.File != nil {
+		return chunk.Retain(), nil
+	}
+	var file *store.File
+	err := onOwnStream(d.device, d.device.Memory(), func(s *cuda.Stream) (err error) {
+		file, err = d.save(s, schema, true, func(write rowWriter) error {
+			return chunk.Unpack(ctx, s, savedSliceRows, func(rows *column.Table, _ int) error { return write(rows) })
+		})
+		return err
+	})
+	defer file.Release()
+	if err != nil {
+		return nil, err
+	}
+	return chunk.savedAs(file, 0), nil
+}
+
+// savedAs returns the chunk as the rows of file from first on, for the caller to release.
+func (c *Chunk) savedAs(file *store.File, first int64) *Chunk {
+	saved := *c
+	saved.saved = store.Segment{File: file, First: first, Rows: int64(c.rows)}
+	return saved.Retain()
+}
+
+// spool saves the pieces of a Builder's next chunk while more arrive. A nil spool has none.
+type spool struct {
+	pieces chan *column.Table
+	cancel context.CancelFunc
+	done   chan struct{}
+	file   *store.File
+	err    error
+}
+
+func (d *disk) newSpool(ctx context.Context, pool cuda.MemoryResource, schema types.Schema) *spool {
+	ctx, cancel := context.WithCancel(ctx)
+	p := &spool{pieces: make(chan *column.Table, spooledPieces), cancel: cancel, done: make(chan struct{})}
+	go func() {
+		defer close(p.done)
+		p.err = onOwnStream(d.device, pool, func(s *cuda.Stream) (err error) {
+			p.file, err = d.save(s, schema, false, func(write rowWriter) error { return p.drain(ctx, write) })
+			return err
+		})
+	}()
+	return p
+}
+
+func (p *spool) drain(ctx context.Context, write rowWriter) error {
+	for ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case piece, more := <-p.pieces:
+			if !more {
+				return nil
+			}
+			if err := write(piece); err != nil {
+				return err
+			}
+		}
+	}
+	return ctx.Err()
+}
+
+// add borrows a piece until the spool is released.
+func (p *spool) add(piece *column.Table) error {
+	select {
+	case <-p.done:
+		return p.err
+	case p.pieces <- piece:
+		return nil
+	}
+}
+
+// end says that no more pieces come.
+func (p *spool) end() {
+	if p != nil {
+		close(p.pieces)
+	}
+}
+
+// finish waits for the disk, and replaces the chunks that were joined from the pieces by saved ones.
+func (p *spool) finish(chunks []*Chunk) error {
+	if p == nil {
+		return nil
+	}
+	<-p.done
+	if p.err != nil {
+		return p.err
+	}
+	var first int64
+	for i, chunk := range chunks {
+		chunks[i] = chunk.savedAs(p.file, first)
+		first += int64(chunk.rows)
+		chunk.Release()
+	}
+	return nil
+}
+
+// release stops the spool, and deletes its file unless chunks hold it.
+func (p *spool) release() {
+	if p != nil {
+		p.cancel()
+		<-p.done
+		p.file.Release()
+	}
+}
