@@ -16,6 +16,7 @@ import (
 
 	"warpflight/cuda"
 	"warpflight/exec/catalog"
+	"warpflight/exec/store"
 	"warpflight/gpu/types"
 )
 
@@ -30,9 +31,14 @@ var statusCodes = []struct {
 	{context.Canceled, codes.Canceled},
 	{context.DeadlineExceeded, codes.DeadlineExceeded},
 	{cuda.ErrOutOfMemory, codes.ResourceExhausted},
+	{errLimit, codes.ResourceExhausted},
+	{errGone, codes.NotFound},
+	{errChanged, codes.Aborted},
 	{catalog.ErrNotFound, codes.NotFound},
 	{catalog.ErrExists, codes.AlreadyExists},
 	{catalog.ErrReadOnly, codes.FailedPrecondition},
+	{store.ErrDamaged, codes.DataLoss},
+	{store.ErrFull, codes.ResourceExhausted},
 	{types.ErrUnsupported, codes.Unimplemented},
 	{types.ErrInvalidArgument, codes.InvalidArgument},
 	{types.ErrInvalidType, codes.InvalidArgument},

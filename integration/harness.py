@@ -19,8 +19,16 @@ ROOT = Path(__file__).resolve().parent.parent
 BINARY = Path(os.environ.get("WARPFLIGHT_BIN", ROOT / "bin" / "warpflight")).resolve()
 DEVICE = os.environ.get("WARPFLIGHT_TEST_DEVICE", "cpu")
 THOROUGH = os.environ.get("WARPFLIGHT_TEST_THOROUGH") == "1"
-SERVE = ["serve", "--in-memory", "--listen", "127.0.0.1:0", "--device", DEVICE]
 PATIENCE_SECONDS = 120
+
+
+def serve(data_dir: Path | None = None) -> list[str]:
+    """Returns the arguments of a server on a free port, which saves its tables only if it has a folder."""
+    storage = f"--data-dir={data_dir}" if data_dir else "--in-memory"
+    return ["serve", storage, "--listen", "127.0.0.1:0", "--device", DEVICE]
+
+
+SERVE = serve()
 
 
 def run(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
@@ -43,11 +51,11 @@ def statement(text: str) -> flight.FlightDescriptor:
 class Server:
     """A server on a free loopback port, and a client of it."""
 
-    def __init__(self, *flags: str | Path) -> None:
+    def __init__(self, *flags: str | Path, data_dir: Path | None = None) -> None:
         self._folder = tempfile.TemporaryDirectory()
         self._log = Path(self._folder.name) / "log"
         with self._log.open("wb") as log:
-            self.process = subprocess.Popen([BINARY, *SERVE, *flags], stderr=log)
+            self.process = subprocess.Popen([BINARY, *serve(data_dir), *flags], stderr=log)
         self.address: str = self.wait_for_log(message="listening")["address"]
         self.client = flight.connect(f"grpc://{self.address}")
 
@@ -66,6 +74,12 @@ class Server:
         if status != 0 or '"level":"error"' in log:
             errors = [line for line in log.splitlines() if '"level":"info"' not in line]
             raise RuntimeError(f"the server ended with status {status}:\n" + "\n".join(errors[-40:]))
+
+    def kill(self) -> None:
+        """Ends the server with SIGKILL. It stands in for the end of a `with` block."""
+        self.process.kill()
+        self.process.wait()
+        self._folder.cleanup()
 
     def log(self) -> list[dict[str, Any]]:
         lines = self._log.read_text().split("\n")[:-1]

@@ -100,9 +100,7 @@ def test_plan_without_a_server(tmp_path):
 @pytest.mark.parametrize(
     ("flags", "advice"),
     [
-        (["--listen", "127.0.0.1:0"], "pass --in-memory"),
-        (["--in-memory", "--listen", "0.0.0.0:0"], "pass --insecure"),
-        (["--in-memory", "--listen", ":0"], "pass --insecure"),
+        (["--in-memory", "--data-dir", "unused"], "can't be used together"),
         (["--in-memory", "--listen", "31337"], "missing port"),
         (["--in-memory", "--listen", "127.0.0.1:0", "--device", "tpu"], "cuda"),
     ],

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"time"
 
@@ -11,13 +12,15 @@ import (
 
 	"warpflight/cuda"
 	"warpflight/exec/catalog"
+	"warpflight/exec/store"
 	"warpflight/flight"
 )
 
 type serveCommand struct {
 	Listen    string   `default:"${address}" placeholder:"HOST:PORT" help:"Address to listen on (default ${address}). Port 0 takes a free one."`
 	Device    string   `default:"auto" enum:"auto,cuda,cpu" placeholder:"auto|cuda|cpu" help:"Where tables live and plans run. auto takes the GPU if there is one."`
-	InMemory  bool     `help:"Keep uploaded tables in memory only. Required: they are lost when the server stops."`
+	DataDir   *string  `xor:"storage" placeholder:"DIR" help:"Folder in which tables are saved (default warpflight-data)."`
+	InMemory  bool     `xor:"storage" help:"Save nothing: tables are lost when the server stops."`
 	Load      []string `sep:"none" placeholder:"PATH" help:"Serve a Parquet or Arrow IPC file, or a folder of them, read-only. May be repeated."`
 	ChunkRows int      `hidden:"" help:"The most rows in a chunk, for tests."`
 	PackRows  int      `hidden:"" help:"The fewest rows in a chunk that is packed, for tests."`
@@ -29,9 +32,6 @@ type serveCommand struct {
 }
 
 func (c *serveCommand) Run(ctx context.Context) (err error) {
-	if !c.InMemory {
-		return errors.New("tables are not saved to disk yet, so uploads are lost when the server stops; pass --in-memory to accept that")
-	}
 	security, err := c.Security.security()
 	if err != nil {
 		return err
@@ -53,6 +53,9 @@ func (c *serveCommand) Run(ctx context.Context) (err error) {
 	defer tables.Close()
 
 	log := newLog()
+	if err := c.restore(log.WithContext(ctx), device, &tables); err != nil {
+		return err
+	}
 	if err := c.load(log.WithContext(ctx), device, &tables); err != nil {
 		return err
 	}
@@ -65,6 +68,24 @@ func (c *serveCommand) Run(ctx context.Context) (err error) {
 		Device: device, Tables: &tables, Log: log, Security: security,
 		ChunkRows: c.ChunkRows, Unoptimized: c.Unoptimized, Unfused: c.Unfused,
 	})
+}
+
+func (c *serveCommand) restore(ctx context.Context, device *cuda.Device, tables *catalog.Catalog) error {
+	if c.InMemory {
+		return nil
+	}
+	path := "warpflight-data"
+	if c.DataDir != nil {
+		path = *c.DataDir
+	}
+	folder, err := store.Lock(path)
+	if err == nil {
+		err = tables.Open(ctx, device, folder)
+	}
+	if err != nil {
+		return fmt.Errorf("data directory %q: %w; --data-dir names another, and --in-memory needs none", path, err)
+	}
+	return nil
 }
 
 func (c *serveCommand) load(ctx context.Context, device *cuda.Device, tables *catalog.Catalog) error {
