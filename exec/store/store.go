@@ -167,7 +167,7 @@ func (d *Dir) Drop(name string) error {
 	e.named = false
 	for _, suffix := range []string{nameSuffix, manifestSuffix} {
 		if err := d.remove(e.id + suffix); err != nil {
-			return err
+			return writeError(err)
 		}
 		if err := d.fs.Sync(); err != nil {
 			return undecided(err)
