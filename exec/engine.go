@@ -83,6 +83,10 @@ type Request struct {
 	Input *catalog.Table
 	// Temporary, if not nil, holds a session's temporary tables, which shadow the others.
 	Temporary *catalog.Catalog
+	// Into, if set, names a table to which Input is added, in place of a statement.
+	Into string
+	// Decode gives a result only the dictionaries that the statement's own calls make.
+	Decode bool
 }
 
 // Description is what is known of a statement before it has parameters.
@@ -120,19 +124,22 @@ func (e *Engine) Prepare(ctx context.Context, request Request) (*Query, error) {
 		return &storedTable{table, schema, ctx, e}, err
 	})
 	_, q.writes = rel.(*ir.Write)
+	if q.schema = schema; err == nil && request.Decode {
+		q.schema = decodedSchema(rel, schema)
+	}
 	if err == nil && e.options.Unoptimized {
 		rel, err = opt.Share(rel)
 	} else if err == nil {
 		rel, err = opt.Optimize(rel, e.evaluator(ctx))
 	}
 	if err == nil {
-		q.schema = schema
 		q.root, err = e.compile(rel)
 	}
 	if err != nil {
 		q.Release()
 		return nil, err
 	}
+	q.root = decoding(q.root, schema, q.schema)
 	return q, nil
 }
 

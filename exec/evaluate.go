@@ -3,9 +3,7 @@ package exec
 import (
 	"context"
 	"errors"
-	"math/big"
 
-	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/memory"
 
 	"warpflight/gpu/column"
@@ -54,29 +52,5 @@ func (r *run) literalOf(c *column.Column, t types.DataType) (*expr.Literal, erro
 		return nil, err
 	}
 	defer host.Release()
-	if host.IsNull(0) {
-		return expr.Null(t), nil
-	}
-	switch host := host.(type) {
-	case *array.Boolean:
-		return expr.Bool(host.Value(0)), nil
-	case *array.Float32:
-		return expr.Float32(host.Value(0)), nil
-	case *array.Float64:
-		return expr.Float64(host.Value(0)), nil
-	case array.StringLike:
-		return expr.NewString(string([]byte(host.Value(0))))
-	}
-	if t.ID == types.String {
-		return nil, types.ErrUnsupported
-	}
-	stored, value := host.Data().Buffers()[1].Bytes()[:t.Width()], new(big.Int)
-	for i := len(stored) - 1; i >= 0; i-- {
-		digit := int64(stored[i])
-		if i == len(stored)-1 && !t.IsUnsigned() {
-			digit = int64(int8(stored[i]))
-		}
-		value.Add(value.Lsh(value, 8), big.NewInt(digit))
-	}
-	return expr.NewBigInt(t, value)
+	return literalAt(host, 0, t)
 }

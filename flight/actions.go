@@ -4,22 +4,45 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	pb "github.com/apache/arrow/go/v17/arrow/flight"
+	"github.com/apache/arrow/go/v17/arrow/flight/flightsql"
+	sqlpb "github.com/apache/arrow/go/v17/arrow/flight/gen/flight"
 
 	"warpflight/exec"
 	"warpflight/gpu/types"
 )
 
+// action returns its one result, or nil if it has none.
+type action func(s *service, ctx context.Context, body []byte) ([]byte, error)
+
 var actions = []struct {
 	name, description string
-	// run returns the action's one result, or nil if it has none.
-	run func(s *service, ctx context.Context, body []byte) ([]byte, error)
+	run               action
 }{
 	{"drop", "Removes the table whose name is the body.", (*service).drop},
 	{"explain", "Returns, as text, how the Substrait plan in the body would run.", (*service).explain},
 	{"analyze", "Runs the Substrait plan in the body and returns, as text, the rows, time and memory of each step.", (*service).analyze},
 	{"info", "Returns, as JSON, the server's device and the device memory in use.", (*service).info},
+	{
+		flightsql.CreatePreparedStatementActionType, "Prepares a statement in SQL.",
+		sqlAction(createPrepared[*sqlpb.ActionCreatePreparedStatementRequest]),
+	},
+	{
+		flightsql.CreatePreparedSubstraitPlanActionType, "Prepares a Substrait plan.",
+		sqlAction(createPrepared[*sqlpb.ActionCreatePreparedSubstraitPlanRequest]),
+	},
+	{flightsql.ClosePreparedStatementActionType, "Frees a prepared statement.", sqlAction((*service).closePrepared)},
+	{pb.CancelFlightInfoActionType, "Cancels a query of Flight SQL.", flightAction((*service).cancelFlightInfo)},
+	{flightsql.CancelQueryActionType, "The older form of CancelFlightInfo.", sqlAction((*service).cancelQuery)},
+	{pb.SetSessionOptionsActionType, "Sets options of the caller's session.", flightAction((*service).setSessionOptions)},
+	{pb.GetSessionOptionsActionType, "Returns the options of the caller's session.", flightAction((*service).getSessionOptions)},
+	{pb.CloseSessionActionType, "Ends the caller's session, and drops its temporary tables.", flightAction((*service).closeSession)},
+}
+
+var transactionActions = []string{
+	flightsql.BeginTransactionActionType, flightsql.EndTransactionActionType, flightsql.BeginSavepointActionType, flightsql.EndSavepointActionType,
 }
 
 // ListActions names the actions.
@@ -34,8 +57,8 @@ func (*service) ListActions(_ *pb.Empty, stream pb.FlightService_ListActionsServ
 
 // DoAction runs one of the actions.
 func (s *service) DoAction(request *pb.Action, stream pb.FlightService_DoActionServer) error {
-	if err := refuseFlightSQL(request.GetBody()); err != nil {
-		return err
+	if slices.Contains(transactionActions, request.GetType()) {
+		return errNoTransactions
 	}
 	var names []string
 	for _, action := range actions {
@@ -56,7 +79,7 @@ func (s *service) drop(ctx context.Context, name []byte) ([]byte, error) {
 	if err := s.Tables.Drop(string(name)); err != nil {
 		return nil, err
 	}
-	s.handover.clear()
+	s.handover.prune()
 	note(ctx, "table", string(name))
 	return nil, nil
 }

@@ -14,18 +14,21 @@ import (
 // unknown is Flight's value for a count that is not known.
 const unknown = -1
 
-// GetFlightInfo describes a table, or the result of a plan without running it.
+// GetFlightInfo describes a table, or a result without computing it. Only a write of Flight SQL runs here.
 func (s *service) GetFlightInfo(ctx context.Context, descriptor *pb.FlightDescriptor) (*pb.FlightInfo, error) {
 	r, err := parseDescriptor(descriptor)
 	if err != nil {
 		return nil, err
+	}
+	if r.command != nil {
+		return s.commandInfo(ctx, descriptor, r.command)
 	}
 	if r.isPlan {
 		query, err := s.engine.Prepare(ctx, exec.Request{Plan: r.plan})
 		if err != nil {
 			return nil, err
 		}
-		defer s.handover.leave(r.plan, query)
+		defer s.handover.leave(string(r.plan), query, handoverTime)
 		return s.flightInfo(descriptor, r, query.Schema(), unknown)
 	}
 	table, err := s.Tables.Pin(r.table)
@@ -37,8 +40,18 @@ func (s *service) GetFlightInfo(ctx context.Context, descriptor *pb.FlightDescri
 	return s.flightInfo(descriptor, r, table.Schema(), table.NumRows())
 }
 
+// PollFlightInfo is complete at the first call.
+func (s *service) PollFlightInfo(ctx context.Context, descriptor *pb.FlightDescriptor) (*pb.PollInfo, error) {
+	info, err := s.GetFlightInfo(ctx, descriptor)
+	return &pb.PollInfo{Info: info, Progress: new(1.0)}, err
+}
+
 // GetSchema returns the schema that GetFlightInfo does.
 func (s *service) GetSchema(ctx context.Context, descriptor *pb.FlightDescriptor) (*pb.SchemaResult, error) {
+	if r, err := parseDescriptor(descriptor); err == nil && r.command != nil {
+		schema, err := s.commandSchema(ctx, r.command)
+		return &pb.SchemaResult{Schema: schema}, err
+	}
 	info, err := s.GetFlightInfo(ctx, descriptor)
 	if err != nil {
 		return nil, err
@@ -69,9 +82,13 @@ func (s *service) flightInfo(descriptor *pb.FlightDescriptor, r request, schema 
 	if err != nil {
 		return nil, err
 	}
+	return s.infoOf(descriptor, r.ticket(), encoded, rows)
+}
+
+func (s *service) infoOf(descriptor *pb.FlightDescriptor, ticket, schema []byte, rows int64) (*pb.FlightInfo, error) {
 	about, err := s.about()
 	return &pb.FlightInfo{
-		Schema: encoded, FlightDescriptor: descriptor, TotalRecords: rows, TotalBytes: unknown, Ordered: true,
-		Endpoint: []*pb.FlightEndpoint{{Ticket: &pb.Ticket{Ticket: r.ticket()}}}, AppMetadata: about,
+		Schema: schema, FlightDescriptor: descriptor, TotalRecords: rows, TotalBytes: unknown, Ordered: true,
+		Endpoint: []*pb.FlightEndpoint{{Ticket: &pb.Ticket{Ticket: ticket}}}, AppMetadata: about,
 	}, err
 }

@@ -11,6 +11,7 @@ import (
 	"warpflight/exec"
 	"warpflight/exec/catalog"
 	"warpflight/gpu/column"
+	"warpflight/gpu/types"
 )
 
 // DoGet streams a table or the result of a plan, as the tables are now.
@@ -19,6 +20,8 @@ func (s *service) DoGet(ticket *pb.Ticket, stream pb.FlightService_DoGetServer) 
 	switch {
 	case err != nil:
 		return err
+	case r.command != nil:
+		return s.commandGet(stream, r.command)
 	case r.isPlan:
 		return s.sendPlan(stream.Context(), stream, r.plan, nil)
 	}
@@ -60,7 +63,15 @@ func (s *service) sendPlan(ctx context.Context, stream grpc.ServerStream, plan [
 	if err != nil {
 		return err
 	}
+	if query.Writes() {
+		defer s.handover.prune()
+	}
 	defer query.Release()
+	return sendQuery(ctx, stream, query, query.Schema())
+}
+
+// sendQuery runs a query and streams its result under schema, which has the same types.
+func sendQuery(ctx context.Context, stream grpc.ServerStream, query *exec.Query, schema types.Schema) (err error) {
 	result, err := query.Run(ctx)
 	if err != nil {
 		return err
@@ -69,7 +80,7 @@ func (s *service) sendPlan(ctx context.Context, stream grpc.ServerStream, plan [
 		note(ctx, "rows_read", result.Stats().RowsRead)
 		err = errors.Join(err, result.Close())
 	}()
-	out := newSender(stream, result.Stream(), query.Schema())
+	out := newSender(stream, result.Stream(), schema)
 	defer out.release()
 	for {
 		chunk, err := result.Next()

@@ -15,61 +15,101 @@ const (
 	maxHandovers = 64
 )
 
-// handover passes the query that GetFlightInfo prepared to the one DoGet that
-// follows, so that a plan is decoded and optimised once for each run.
+// handover passes a prepared query from one call to the next, so that a
+// statement is decoded and optimised at most once for each run.
 type handover struct {
 	mu      sync.Mutex
-	waiting map[string]*exec.Query // by plan
+	waiting map[any]*waiting // by a plan's bytes, or by statementKey
 }
 
-// leave takes over a query.
-func (h *handover) leave(plan []byte, query *exec.Query) {
+type waiting struct {
+	query *exec.Query
+	since time.Time
+	timer *time.Timer
+}
+
+// leave takes over a query. If too many wait, the oldest gives way.
+func (h *handover) leave(key any, query *exec.Query, wait time.Duration) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	key := string(plan)
-	if h.waiting[key] != nil || len(h.waiting) >= maxHandovers {
+	if h.waiting[key] != nil || !query.Current() {
 		query.Release()
 		return
 	}
-	if h.waiting == nil {
-		h.waiting = map[string]*exec.Query{}
+	w := &waiting{query: query, since: time.Now()}
+	if len(h.waiting) >= maxHandovers {
+		var oldest any
+		for other, candidate := range h.waiting {
+			if oldest == nil || candidate.since.Before(h.waiting[oldest].since) {
+				oldest = other
+			}
+		}
+		h.remove(oldest).Release()
 	}
-	h.waiting[key] = query
-	time.AfterFunc(handoverTime, func() {
+	if h.waiting == nil {
+		h.waiting = map[any]*waiting{}
+	}
+	h.waiting[key] = w
+	w.timer = time.AfterFunc(wait, func() {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		if h.waiting[key] == query {
-			delete(h.waiting, key)
-			query.Release()
+		if h.waiting[key] == w {
+			h.remove(key).Release()
 		}
 	})
 }
 
-// take returns the query that waits for plan, which the caller releases, or nil.
-func (h *handover) take(plan []byte) *exec.Query {
+// take returns the query that waits under key, if it is for the tables as they are now. The caller releases it.
+func (h *handover) take(key any) *exec.Query {
 	h.mu.Lock()
-	defer h.mu.Unlock()
-	query := h.waiting[string(plan)]
-	delete(h.waiting, string(plan))
+	query := h.remove(key)
+	h.mu.Unlock()
+	if query != nil && !query.Current() {
+		query.Release()
+		return nil
+	}
 	return query
 }
 
-// clear unpins what no call is using, so that a table that has gone frees its memory at once.
-func (h *handover) clear() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for _, query := range h.waiting {
-		query.Release()
+func (h *handover) remove(key any) *exec.Query {
+	w := h.waiting[key]
+	if w == nil {
+		return nil
 	}
-	h.waiting = nil
+	w.timer.Stop()
+	delete(h.waiting, key)
+	return w.query
 }
 
-// prepare is the engine's Prepare, unless a query for the tables as they are now is waiting.
+// prune follows a write, so that a version of a table that has gone frees its memory at once.
+func (h *handover) prune() {
+	h.discard(func(_ any, query *exec.Query) bool { return !query.Current() })
+}
+
+func (h *handover) clear() { h.discard(func(any, *exec.Query) bool { return true }) }
+
+// forget discards the queries of the statement or the session in of.
+func (h *handover) forget(of statementKey) {
+	h.discard(func(key any, _ *exec.Query) bool {
+		k, ok := key.(statementKey)
+		return ok && (k.statement == of.statement || of.session != nil && k.session == of.session)
+	})
+}
+
+func (h *handover) discard(unwanted func(key any, query *exec.Query) bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for key, w := range h.waiting {
+		if unwanted(key, w.query) {
+			h.remove(key).Release()
+		}
+	}
+}
+
+// prepare is the engine's Prepare, unless the plan's query is waiting.
 func (s *service) prepare(ctx context.Context, plan []byte) (*exec.Query, error) {
-	query := s.handover.take(plan)
-	if query != nil && query.Current() {
+	if query := s.handover.take(string(plan)); query != nil {
 		return query, nil
 	}
-	query.Release()
 	return s.engine.Prepare(ctx, exec.Request{Plan: plan})
 }

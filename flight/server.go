@@ -1,9 +1,10 @@
-// Package flight serves a catalog and its engine over Arrow Flight.
+// Package flight serves a catalog and its engine over Arrow Flight and Flight SQL.
 //
 // It owns the protocol: descriptors, tickets, actions, status codes and the
-// framing of result streams. An upload is stored whole or not at all, a bad
-// request fails alone, and the server keeps nothing between runs but tables.
-// What a plan means is package exec's business.
+// framing of result streams. An upload is stored whole or not at all, and a bad
+// request fails alone. Besides tables, the server keeps Flight SQL's prepared
+// statements, tickets and sessions, each within limits. What a statement means
+// is package exec's business.
 package flight
 
 import (
@@ -47,27 +48,56 @@ type Config struct {
 	Unoptimized, Unfused bool
 }
 
-// service implements the calls of plain Flight.
+// service implements the calls of Flight.
 type service struct {
 	pb.BaseFlightServer
 	Config
 	engine   *exec.Engine
 	handover handover
+	prepared registry[*statement]
+	tickets  registry[*ticket]
+	sessions registry[*session]
+}
+
+func newService(config Config) *service {
+	options := exec.Options{Unoptimized: config.Unoptimized, Unfused: config.Unfused, ChunkRows: config.ChunkRows}
+	s := &service{Config: config, engine: exec.New(config.Device, config.Tables, options)}
+	s.tickets = registry[*ticket]{what: "ticket", limits: ticketLimits}
+	s.prepared = registry[*statement]{
+		what: "prepared statement", limits: preparedLimits,
+		end: func(st *statement) { s.handover.forget(statementKey{statement: st}) },
+	}
+	s.sessions = registry[*session]{
+		what: "session", limits: sessionLimits,
+		outlives: func(closed *session) bool { return closed.resumable.Load() },
+		end: func(ended *session) {
+			ended.end()
+			s.handover.forget(statementKey{session: ended})
+		},
+	}
+	return s
+}
+
+// close follows the last call.
+func (s *service) close() {
+	s.tickets.clear()
+	s.prepared.clear()
+	s.sessions.clear()
+	s.handover.clear()
 }
 
 // Serve answers calls until ctx ends. It then closes the listener, cancels the
 // calls that do not finish within a few seconds, and returns once all have.
 func Serve(ctx context.Context, listener net.Listener, config Config) error {
-	options := exec.Options{Unoptimized: config.Unoptimized, Unfused: config.Unfused, ChunkRows: config.ChunkRows}
-	s := &service{Config: config, engine: exec.New(config.Device, config.Tables, options)}
-	defer s.handover.clear()
+	s := newService(config)
+	defer s.close()
 	server := grpc.NewServer(
 		grpc.MaxRecvMsgSize(MaxMessageBytes), grpc.ForceServerCodecV2(newCodec()),
 		grpc.ReadBufferSize(socketBuffer), grpc.WriteBufferSize(socketBuffer),
 		grpc.InitialWindowSize(window), grpc.InitialConnWindowSize(window),
 		grpc.UnaryInterceptor(s.interceptUnary), grpc.StreamInterceptor(s.interceptStream),
 		grpc.Creds(config.Security.transport()), grpc.InTapHandle(config.Security.authenticate(config.Log)),
-		grpc.WaitForHandlers(true),
+		grpc.WaitForHandlers(true), grpc.StatsHandler(connections{}),
 		grpc.NumStreamWorkers(streamWorkers),
 	)
 	pb.RegisterFlightServiceServer(server, s)

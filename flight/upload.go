@@ -26,42 +26,49 @@ var modes = map[string]catalog.Mode{"create": catalog.Create, "append": catalog.
 // DoPut stores the uploaded table once the client has finished sending it.
 func (s *service) DoPut(stream pb.FlightService_DoPutServer) error {
 	ctx := stream.Context()
-	mode, err := putMode(ctx)
-	if err != nil {
-		return err
-	}
 	r, in, err := openUpload(stream)
 	switch {
 	case err != nil:
 		return err
+	case r.command != nil:
+		return s.commandPut(stream, r.command, in)
 	case r.isPlan:
 		return fmt.Errorf("%w: DoPut takes a path of one table name; DoExchange runs a plan on an upload", types.ErrInvalidArgument)
 	}
-	reader, err := arrowio.NewReader(in.next)
-	if errors.Is(err, io.EOF) {
-		return fmt.Errorf("%w: the upload has no schema", types.ErrInvalidArgument)
-	}
+	mode, err := putMode(ctx)
 	if err != nil {
 		return err
 	}
-	if err := s.Tables.Check(r.table, mode, reader.Schema()); err != nil {
-		return adviseMode(err)
+	reader, err := in.batches()
+	if err != nil {
+		return err
 	}
-	note(ctx, "table", r.table)
-	packer := s.Tables.NewPacker(r.table)
+	_, err = s.store(ctx, s.Tables, r.table, mode, reader)
+	return adviseMode(err)
+}
+
+// store puts an upload among tables, and returns its number of rows.
+func (s *service) store(ctx context.Context, tables *catalog.Catalog, name string, mode catalog.Mode, reader *arrowio.Reader) (rows int64, err error) {
+	if err := tables.Check(name, mode, reader.Schema()); err != nil {
+		return 0, err
+	}
+	note(ctx, "table", name)
+	defer s.handover.prune()
+	packer := tables.NewPacker(name)
 	defer packer.Release()
-	return s.withUpload(ctx, reader, packer, func(device *cuda.Stream, table *catalog.Table) error {
-		if err := s.Tables.Put(r.table, mode, table); err != nil {
-			return adviseMode(err)
+	err = s.withUpload(ctx, reader, packer, func(device *cuda.Stream, table *catalog.Table) error {
+		if err := tables.Put(name, mode, table); err != nil {
+			return err
 		}
-		if mode == catalog.Append {
+		if rows = table.NumRows(); mode == catalog.Append || mode == catalog.Insert {
 			// The rows are stored by now, so this must not fail the call.
-			if err := s.Tables.Coalesce(ctx, device, r.table, s.ChunkRows); err != nil {
+			if err := tables.Coalesce(ctx, device, name, s.ChunkRows); err != nil {
 				note(ctx, "not_coalesced", err.Error())
 			}
 		}
 		return nil
 	})
+	return rows, err
 }
 
 // DoExchange runs a plan on the upload. It sends nothing until it has read it
@@ -123,6 +130,15 @@ func openUpload(stream grpc.ServerStream) (request, *incoming, error) {
 	}
 	r, err := parseDescriptor(in.last.data.GetFlightDescriptor())
 	return r, in, err
+}
+
+// batches reads the schema, which must come.
+func (in *incoming) batches() (*arrowio.Reader, error) {
+	reader, err := arrowio.NewReader(in.next)
+	if errors.Is(err, io.EOF) {
+		return nil, fmt.Errorf("%w: the upload has no schema", types.ErrInvalidArgument)
+	}
+	return reader, err
 }
 
 func (in *incoming) receive() error {

@@ -244,6 +244,12 @@ func (c *Column) WithType(t types.DataType) *Column {
 	return c.share(t, children)
 }
 
+// WithChildren returns the same lists or structs, of type t, over other children
+// of the same lengths. It borrows them.
+func (c *Column) WithChildren(t types.DataType, children []*Column) *Column {
+	return c.share(t, RetainAll(children))
+}
+
 // WithKeys returns a dictionary with the indices of c, which is a dictionary or
 // an integer column, over the given keys. It borrows keys, and its ordered flag
 // is clear.
