@@ -1,5 +1,5 @@
 // Command warpflight serves Arrow tables from GPU memory over Arrow Flight, and
-// runs Substrait plans on such a server. It holds flags and wiring only.
+// runs SQL and Substrait plans on such a server. It holds flags and wiring only.
 package main
 
 import (
@@ -12,19 +12,26 @@ import (
 )
 
 type commands struct {
-	Serve serveCommand `cmd:"" help:"Hold tables in device memory and answer Arrow Flight calls."`
+	Serve serveCommand `cmd:"" help:"Hold tables in device memory and answer Arrow Flight and Flight SQL calls."`
+	SQL   sqlCommand   `cmd:"" name:"sql" help:"Run SQL on a server: one query, a script, or a shell."`
 	Plan  planCommand  `cmd:"" help:"Run the Substrait plan in a file and print its rows."`
 }
 
 func main() {
-	ctx, restore := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, restore) // A second signal ends the process at once.
 	command := kong.Parse(&commands{},
 		kong.Name("warpflight"),
-		kong.Description("Arrow tables in GPU memory, queried with Substrait plans over Arrow Flight."),
+		kong.Description("Arrow tables in GPU memory, queried with SQL and Substrait plans over Arrow Flight."),
 		kong.ShortUsageOnError(),
 		kong.Vars{"address": "127.0.0.1:31337"},
-		kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.BindToProvider(untilSignal),
 	)
 	command.FatalIfErrorf(command.Run())
+}
+
+// untilSignal returns a context that SIGINT or SIGTERM ends. A second signal
+// ends the process at once.
+func untilSignal() context.Context {
+	ctx, restore := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, restore)
+	return ctx
 }

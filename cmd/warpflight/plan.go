@@ -4,40 +4,40 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"warpflight/flight/client"
+	"warpflight/flight/client/render"
 )
 
 type planCommand struct {
-	Addr    string `default:"${address}" placeholder:"HOST:PORT" help:"Address of the server (default ${address})."`
 	Explain bool   `xor:"report" help:"Print how the plan would run, and do not run it."`
 	Analyze bool   `xor:"report" help:"Run the plan and print the rows, time and memory of each step."`
 	File    string `arg:"" help:"A Substrait plan, as protobuf bytes or JSON."`
+	clientFlags
 }
 
-func (c *planCommand) Run(ctx context.Context) (err error) {
+func (c *planCommand) Run(ctx context.Context) error {
+	if (c.Explain || c.Analyze) && (c.Format != "" || c.Output != "") {
+		return errors.New("--format and --output are for rows, which --explain and --analyze do not print")
+	}
 	plan, err := client.ReadFile(c.File)
 	if err != nil {
 		return err
 	}
-	server, err := client.Dial(c.Addr)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, server.Close()) }()
-	switch {
-	case c.Explain:
-		return report(server.Do(ctx, "explain", plan))
-	case c.Analyze:
-		return report(server.Do(ctx, "analyze", plan))
-	}
-	result, err := server.Query(ctx, plan)
-	if err != nil {
-		return err
-	}
-	return client.Print(os.Stdout, result)
+	return c.with(func(server *client.Client, output *render.Output) error {
+		switch {
+		case c.Explain:
+			return report(server.Do(ctx, "explain", plan))
+		case c.Analyze:
+			return report(server.Do(ctx, "analyze", plan))
+		}
+		result, err := server.Query(ctx, plan)
+		if err != nil {
+			return err
+		}
+		return output.Write(result)
+	})
 }
 
 func report(text []byte, err error) error {

@@ -1,45 +1,27 @@
-// Package client runs plans on a Warpflight server and prints their rows.
+// Package client runs plans and SQL on a Warpflight server.
 //
-// It is what the warpflight command needs, and speaks only plain Flight.
+// It is what the warpflight command needs. It reads results with arrowio,
+// because Arrow Go's own clients fail on narrow decimals. Errors print as the
+// server's words, and wrap the gRPC status. A Client serves one goroutine.
 package client
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"os"
+	"strings"
 
 	pb "github.com/apache/arrow/go/v17/arrow/flight"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 
 	"warpflight/exec/arrowio"
 )
-
-// Client is a connection to one server.
-type Client struct {
-	address string
-	flight  pb.Client
-}
-
-// Dial returns a client for HOST:PORT. It connects at the first call.
-func Dial(address string) (*Client, error) {
-	flight, err := pb.NewClientWithMiddleware(address, nil, nil, grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))
-	if err != nil {
-		return nil, err
-	}
-	return &Client{address: address, flight: flight}, nil
-}
-
-// Close ends the connection.
-func (c *Client) Close() error { return c.flight.Close() }
 
 // ReadFile reads a file that a user saved. Text with a byte order mark, as Windows
 // editors save it, becomes plain UTF-8; no binary plan starts with one.
@@ -48,16 +30,30 @@ func ReadFile(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	plan, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
-	return plan, err
+	return io.ReadAll(Unmarked(bytes.NewReader(content)))
+}
+
+// Unmarked decodes a stream as ReadFile does.
+func Unmarked(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }
 
 // Query runs a plan. The result can be read until ctx ends.
 func (c *Client) Query(ctx context.Context, plan []byte) (*arrowio.Reader, error) {
-	info, err := c.flight.GetFlightInfo(ctx, &pb.FlightDescriptor{Type: pb.DescriptorCMD, Cmd: plan})
+	info, err := c.plan(ctx, plan)
 	if err != nil {
-		return nil, c.plain(err)
+		return nil, err
 	}
+	return c.fetch(ctx, info)
+}
+
+func (c *Client) plan(ctx context.Context, command []byte) (*pb.FlightInfo, error) {
+	info, err := c.flight.GetFlightInfo(ctx, &pb.FlightDescriptor{Type: pb.DescriptorCMD, Cmd: command})
+	c.reached = c.reached || err == nil
+	return info, c.plain(err)
+}
+
+func (c *Client) fetch(ctx context.Context, info *pb.FlightInfo) (*arrowio.Reader, error) {
 	if len(info.GetEndpoint()) != 1 {
 		return nil, fmt.Errorf("%s is not a Warpflight server: its result has %d endpoints", c.address, len(info.GetEndpoint()))
 	}
@@ -100,8 +96,27 @@ func (c *Client) plain(err error) error {
 	switch {
 	case err == nil || !ok:
 		return err
+	case s.Code() == codes.Canceled:
+		return callError{errors.Join(err, context.Canceled), "cancelled"}
+	case s.Code() == codes.Unauthenticated:
+		return callError{err, s.Message() + "; see --password-file, --user and --token-file, or set WARPFLIGHT_PASSWORD or WARPFLIGHT_TOKEN"}
 	case s.Code() == codes.Unavailable:
-		return callError{err, fmt.Sprintf("no server answers at %s; start one with `warpflight serve` (%s)", c.address, s.Message())}
+		return callError{err, fmt.Sprintf("%s (%s)", c.unreachable(s.Message()), s.Message())}
 	}
 	return callError{err, s.Message()}
+}
+
+// unreachable gives advice on a failed connection. gRPC keeps only the text of the cause.
+func (c *Client) unreachable(cause string) string {
+	switch {
+	case strings.Contains(cause, "x509:"):
+		return fmt.Sprintf("the certificate of %s is not trusted; name its authority with --tls-ca, and use a host that it names", c.address)
+	case strings.Contains(cause, "handshake failed"):
+		return fmt.Sprintf("%s does not speak TLS", c.address)
+	case strings.Contains(cause, "Error while dialing"):
+		return fmt.Sprintf("no server answers at %s; start one with `warpflight serve`, or name another with --addr", c.address)
+	case !c.tls && !c.reached:
+		return fmt.Sprintf("cannot talk to %s; if the server speaks TLS, pass --tls or --tls-ca", c.address)
+	}
+	return fmt.Sprintf("the connection to %s failed", c.address)
 }
