@@ -6,6 +6,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -18,6 +19,11 @@ type commands struct {
 }
 
 func main() {
+	for i, argument := range os.Args {
+		if strings.HasPrefix(argument, "--") && strings.Contains(argument, "\n") {
+			os.Args[i] = " " + argument // It is SQL that starts with a comment, and no flag.
+		}
+	}
 	command := kong.Parse(&commands{},
 		kong.Name("warpflight"),
 		kong.Description("Arrow tables in GPU memory, queried with SQL and Substrait plans over Arrow Flight."),

@@ -36,7 +36,7 @@ func (c *planCommand) Run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		return output.Write(result)
+		return output.Write(ctx, result)
 	})
 }
 

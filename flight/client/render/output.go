@@ -2,11 +2,14 @@ package render
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/google/renameio/v2"
@@ -50,10 +53,13 @@ func Open(path string, format Format) (*Output, error) {
 
 func (o *Output) create(path string) error {
 	info, err := os.Stat(path)
+	stdout, _ := os.Stdout.Stat()
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 	case err != nil:
 		return err
+	case os.SameFile(info, stdout):
+		return nil // /dev/stdout may be a file that the caller appends to.
 	default:
 		// This fails for a file that is read-only, which renaming would not.
 		if o.to, err = os.OpenFile(path, os.O_WRONLY, 0); err != nil || !info.Mode().IsRegular() {
@@ -88,18 +94,39 @@ func (o *Output) SetFormat(format Format) error {
 }
 
 // Write adds a result.
-func (o *Output) Write(result Result) error { return o.write(result, o.Options) }
-
-// WriteAll adds a result, whatever MaxRows says.
-func (o *Output) WriteAll(result Result) error {
-	return o.write(result, Options{Format: o.Format, Ruled: o.Ruled})
+func (o *Output) Write(ctx context.Context, result Result) error {
+	return o.write(ctx, result, o.Options)
 }
 
-func (o *Output) write(result Result, options Options) error {
+// WriteAll adds a result, whatever MaxRows says.
+func (o *Output) WriteAll(ctx context.Context, result Result) error {
+	return o.write(ctx, result, Options{Format: o.Format, Ruled: o.Ruled})
+}
+
+func (o *Output) write(ctx context.Context, result Result, options Options) error {
 	if o.results++; o.results > 1 && o.holdsOne() {
 		return fmt.Errorf("%w: a %s file holds one result, and this is the second", types.ErrInvalidArgument, o.Format)
 	}
-	return Write(o.to, result, options)
+	return options.write(cancellable{ctx, o.to}, result)
+}
+
+// cancellable stops in the middle of a record, which a terminal may take seconds to show.
+type cancellable struct {
+	ctx context.Context
+	to  io.Writer
+}
+
+func (c cancellable) Write(text []byte) (written int, err error) {
+	for piece := range slices.Chunk(text, bufferBytes) {
+		if c.ctx.Err() != nil {
+			return written, c.ctx.Err()
+		}
+		n, err := c.to.Write(piece)
+		if written += n; err != nil {
+			return written, err
+		}
+	}
+	return written, nil
 }
 
 // Commit gives a file its name.

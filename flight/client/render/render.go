@@ -3,7 +3,7 @@
 //
 // Every format holds every value exactly, or fails with an error that names the
 // column. Results stream through in bounded memory. The package knows nothing of
-// servers or terminals.
+// servers.
 package render
 
 import (
@@ -47,9 +47,11 @@ type Options struct {
 	MaxRows int
 }
 
-// Write reads a result to its end and writes it.
-func Write(to io.Writer, result Result, options Options) (err error) {
-	w := bufio.NewWriterSize(to, 64<<10)
+const bufferBytes = 64 << 10
+
+// write reads a result to its end and writes it.
+func (options Options) write(to io.Writer, result Result) (err error) {
+	w := bufio.NewWriterSize(to, bufferBytes)
 	switch options.Format {
 	case Table:
 		err = writeTable(w, result, options)

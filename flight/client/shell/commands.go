@@ -70,7 +70,7 @@ func (s *Session) list(ctx context.Context) error {
 			rows = append(rows, []string{table.Schema, table.Name, strings.ToLower(table.Kind), strconv.Itoa(len(table.Columns))})
 		}
 	}
-	return s.Output.WriteAll(render.Strings([]string{"schema", "name", "kind", "columns"}, rows))
+	return s.Output.WriteAll(ctx, render.Strings([]string{"schema", "name", "kind", "columns"}, rows))
 }
 
 func (s *Session) describe(ctx context.Context, name string) error {
@@ -88,7 +88,7 @@ func (s *Session) describe(ctx context.Context, name string) error {
 		nullable := map[bool]string{true: "yes", false: "no"}[column.Nullable]
 		rows = append(rows, []string{column.Name, sqlType, column.Type.String(), nullable})
 	}
-	return s.Output.WriteAll(render.Strings([]string{"column", "type", "arrow_type", "nullable"}, rows))
+	return s.Output.WriteAll(ctx, render.Strings([]string{"column", "type", "arrow_type", "nullable"}, rows))
 }
 
 // find looks a name up as a query does: temporary tables first, and exactly

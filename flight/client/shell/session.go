@@ -31,7 +31,10 @@ type Session struct {
 	split splitter
 }
 
-var errQuit = errors.New("quit")
+var (
+	errQuit      = errors.New("quit")
+	errCancelled = errors.New("cancelled")
+)
 
 // Run runs the statements in text.
 func (s *Session) Run(ctx context.Context, text string) error {
@@ -43,7 +46,7 @@ func (s *Session) Script(ctx context.Context, file io.Reader) error {
 	// A read cannot be interrupted, so it is left behind.
 	reader, writer := io.Pipe()
 	defer reader.Close()
-	defer context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })()
+	defer context.AfterFunc(ctx, func() { writer.CloseWithError(errCancelled) })()
 	go func() {
 		_, err := io.Copy(writer, file)
 		writer.CloseWithError(err)
@@ -102,11 +105,14 @@ func (s *Session) execute(ctx context.Context, text string) error {
 	switch {
 	case err != nil:
 	case result != nil:
-		err = s.Output.Write(result)
+		err = s.Output.Write(ctx, result)
 	case rows > 0:
 		fmt.Fprintf(s.Messages, "OK, %s\n", render.Rows(rows))
 	default:
 		fmt.Fprintln(s.Messages, "OK")
+	}
+	if errors.Is(err, context.Canceled) {
+		return errCancelled
 	}
 	if err == nil && s.Timing {
 		fmt.Fprintf(s.Messages, "Time: %.3f ms\n", time.Since(start).Seconds()*1000)

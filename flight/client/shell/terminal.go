@@ -74,7 +74,10 @@ func (s *Session) Interact(historyFile string) error {
 			if errors.Is(err, errQuit) {
 				return nil
 			} else if err != nil {
-				fmt.Fprintf(s.Messages, "\rError: %v\n", err)
+				if errors.Is(err, errCancelled) {
+					fmt.Fprintln(s.Messages) // After the ^C, or part of a row.
+				}
+				fmt.Fprintf(s.Messages, "Error: %v\n", err)
 				s.split, typed = splitter{}, nil
 				break // What follows on the line may rely on this statement.
 			}
