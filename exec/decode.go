@@ -20,7 +20,7 @@ func Decoded(fields []types.Field) []types.Field {
 	fields = slices.Clone(fields)
 	for i := range fields {
 		if t := &fields[i].Type; t.IsDictionary() {
-			*t = t.Elem()
+			*t, fields[i].Nullable = t.Elem(), true // A key may be null.
 		} else {
 			t.Fields = Decoded(t.Fields)
 		}

@@ -125,7 +125,10 @@ type incoming struct {
 // openUpload reads the descriptor, and returns it with the stream's messages.
 func openUpload(stream grpc.ServerStream) (request, *incoming, error) {
 	in := &incoming{stream: stream}
-	if err := in.receive(); err != nil && !errors.Is(err, io.EOF) {
+	if err := in.receive(); errors.Is(err, io.EOF) {
+		return request{}, nil, fmt.Errorf("%w: the client sent no descriptor and no data, as ADBC does when it ingests a table without rows; "+
+			"use CREATE TABLE, or ingest a RecordBatch of no rows", types.ErrInvalidArgument)
+	} else if err != nil {
 		return request{}, nil, err
 	}
 	r, err := parseDescriptor(in.last.data.GetFlightDescriptor())
