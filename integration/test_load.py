@@ -2,6 +2,7 @@
 
 import datetime
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -133,6 +134,80 @@ def test_parquet_from_duckdb(tmp_path):
     assert_served_as_pyarrow_reads(tmp_path)
 
 
+def test_duckdb_deltas_that_need_33_bits(tmp_path):
+    duckdb = pytest.importorskip("duckdb")
+    query = "SELECT (hash(i) >> 32)::UINTEGER u, nullif(u::BIGINT - 2147483648, 0)::INT s FROM range(5000) r(i)"
+    duckdb.execute(f"COPY ({query}) TO '{tmp_path}/t.parquet' (PARQUET_VERSION V2)")
+    with Server("--load", tmp_path) as server:
+        assert server.get("t") == pa.table(duckdb.sql(query))
+
+
+def test_parquet_from_spark():
+    """Spark wrote it with writeLegacyFormat, the lz4 codec and version 2 pages. One page has several LZ4 blocks."""
+    folder = Path(__file__).parent / "testdata" / "spark"
+    with Server("--load", folder) as server:
+        assert server.tables() == ["spark"]
+        got = server.get("spark")
+    assert got["long"].to_pylist() == ["a" * 600_000] + ["a"] * 11  # pyarrow cannot read this column.
+    assert_same_values(got.drop_columns("long"), pq.read_table(folder, columns=got.column_names[:-1]), "spark")
+
+
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+def test_deltas_of_fixed_size_values(tmp_path, version):
+    source = long_table(5000)
+    for encoding, values in {
+        "DELTA_BINARY_PACKED": source["int"].cast(pa.int32(), safe=False),
+        "DELTA_BYTE_ARRAY": source["int"].cast(pa.decimal128(25, 2)),
+    }.items():
+        column = pa.concat_arrays([*values.chunks, pa.nulls(3000, values.type), values.chunk(0).slice(0, 1)])
+        offsets = np.arange(len(column) + 1, dtype="i4") // 3 * 3
+        table = pa.table({"flat": column, "list": pa.ListArray.from_arrays(offsets, column)})
+        options = {"column_encoding": encoding, "data_page_version": version, "max_rows_per_page": 1000}
+        pq.write_table(table, tmp_path / f"{encoding}.parquet", use_dictionary=False, **options)
+    assert_served_as_pyarrow_reads(tmp_path)
+
+
+def test_a_very_large_page(tmp_path):
+    pq.write_table(pa.table({"blob": [b"x" * (65 << 20)]}), tmp_path / "t.parquet", compression="none")
+    assert_served_as_pyarrow_reads(tmp_path)
+
+
+def test_files_whose_writer_chose_types_by_their_values(tmp_path):
+    def file_of(keys, index, nullable, text, element):
+        lists = pa.list_(pa.field(element, pa.int8(), nullable))
+        fields = [
+            ("c", pa.dictionary(index, pa.string())),
+            pa.field("n", pa.int8(), nullable),
+            ("s", text),
+            ("l", lists),
+        ]
+        number = None if nullable else 1
+        columns = [[str(key) for key in range(keys)], [number] * keys, ["s"] * keys, [[number]] * keys]
+        return pa.table(columns, schema=pa.schema(fields))
+
+    untyped = pa.table({name: pa.nulls(2) for name in EVERY_TYPE.column_names})
+    tables = {
+        "loose": [file_of(3, pa.int8(), False, pa.string(), "item"), file_of(300, pa.int16(), True, "large_utf8", "e")],
+        "untyped": [untyped, EVERY_TYPE, untyped],
+    }
+    for name, files in tables.items():
+        (tmp_path / name).mkdir()
+        for number, table in enumerate(files):
+            with pa.ipc.new_file(tmp_path / name / f"{number}.arrow", table.schema) as writer:
+                writer.write_table(table)
+    with Server("--load", tmp_path) as server:
+        for name, files in tables.items():
+            assert server.get(name).to_pylist() == [row for table in files for row in table.to_pylist()]
+        assert server.get("untyped").schema == EVERY_TYPE.schema
+
+
+def test_parquet_field_ids(tmp_path):
+    schema = pa.schema([pa.field("id", pa.int8(), metadata={"PARQUET:field_id": "7"})])
+    pq.write_table(schema.empty_table(), tmp_path / "t.parquet", store_schema=False)
+    with Server("--load", tmp_path) as server:
+        assert server.get("t").schema.equals(schema, check_metadata=True)
+
+
 def test_files_from_polars(tmp_path):
     pl = pytest.importorskip("polars")
     frame = pl.from_arrow(long_table(1000)).with_columns(
@@ -233,6 +308,16 @@ def test_a_damaged_page_header_drops_no_rows(tmp_path, group):
     content[start : start + 8] = b"\xff" * 8
     file.write_bytes(content)
     assert_refused(file, file, f"row group {group}", '"float"')
+
+
+def test_a_page_that_fails_its_checksum(tmp_path):
+    file = tmp_path / "t.parquet"
+    pq.write_table(long_table(30_000), file, compression="none", use_dictionary=False, write_page_checksum=True)
+    chunk = pq.read_metadata(file).row_group(0).column(1)
+    content = bytearray(file.read_bytes())
+    content[chunk.data_page_offset + chunk.total_compressed_size - 1] ^= 1
+    file.write_bytes(content)
+    assert_refused(file, file, '"float"', "checksum")
 
 
 @pytest.mark.parametrize("write", [pq.ParquetWriter, pa.ipc.new_file, pa.ipc.new_stream])

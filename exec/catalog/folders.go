@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -40,7 +41,7 @@ func findTables(path string) ([]tableSource, error) {
 	if err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(entries, func(e fs.FileInfo) bool { return e.IsDir() && strings.Contains(e.Name(), "=") }) {
+	if isOneTable(entries) {
 		return findTable(path, info)
 	}
 	var sources []tableSource
@@ -56,6 +57,15 @@ func findTables(path string) ([]tableSource, error) {
 	}
 	return sources, nil
 }
+
+// isOneTable reports whether a folder is what Spark, Hive, Dask or pyarrow write for one table.
+func isOneTable(entries []fs.FileInfo) bool {
+	partition := func(e fs.FileInfo) bool { return e.IsDir() && strings.Contains(e.Name(), "=") }
+	notPart := func(e fs.FileInfo) bool { return e.IsDir() || !partFile.MatchString(e.Name()) }
+	return slices.ContainsFunc(entries, partition) || !slices.ContainsFunc(entries, notPart)
+}
+
+var partFile = regexp.MustCompile(`^part[-.]([mr]-)?[0-9]`)
 
 // findTable returns the table at path, or none for a folder without files.
 func findTable(path string, info fs.FileInfo) ([]tableSource, error) {

@@ -44,7 +44,7 @@ const csvAdvice = `; the server reads no CSV, so parse it in a client and upload
 // Load adds read-only tables from Parquet and Arrow IPC files, and reports them
 // to the logger in ctx. A file is a table named after it. In a folder each file
 // is a table, and each subfolder is one table of all the files below it. A
-// folder of key=value subfolders is itself one table.
+// folder of key=value subfolders, or of part files, is itself one table.
 func (c *Catalog) Load(ctx context.Context, s *cuda.Stream, path string, chunkRows int) error {
 	sources, err := findTables(path)
 	if err != nil {
@@ -98,7 +98,7 @@ type tableLoad struct {
 	*loader
 	source     tableSource
 	partitions partitions
-	b          *Builder // nil until the first file is open
+	b          *Builder
 	reported   time.Time
 }
 
@@ -112,14 +112,20 @@ func (l *loader) table(ctx context.Context, s *cuda.Stream, source tableSource) 
 		return err
 	}
 	t := &tableLoad{loader: l, source: source, partitions: partitions, reported: started}
-	defer func() {
-		if t.b != nil {
-			t.b.Release()
-			t.b.Packer.Release()
-		}
-	}()
+	var schema types.Schema
 	for i, file := range source.files {
-		if err := t.file(ctx, s, i); err != nil {
+		if schema, err = t.addSchema(ctx, schema, i); err != nil {
+			return fmt.Errorf("%s: %w", file.path, err)
+		}
+	}
+	if t.b, err = NewBuilder(s, schema, l.chunkRows); err != nil {
+		return fmt.Errorf("%s: %w", source.path, err)
+	}
+	t.b.Packer = l.catalog.packerAfter(nil)
+	defer t.b.Packer.Release()
+	defer t.b.Release()
+	for i, file := range source.files {
+		if err := t.file(ctx, i); err != nil {
 			return t.blame(file.path, err)
 		}
 	}
@@ -149,14 +155,32 @@ func (c *Catalog) checkNotStored(source tableSource) error {
 
 // blame names path in err, unless a job failed, which names its own file.
 func (t *tableLoad) blame(path string, err error) error {
-	if t.b != nil && t.b.failed != nil {
+	if t.b.failed != nil {
 		return t.b.failed
 	}
 	return fmt.Errorf("%s: %w", path, err)
 }
 
+// addSchema returns a schema for one file and for those before it, whose schema is given.
+func (t *tableLoad) addSchema(ctx context.Context, before types.Schema, index int) (types.Schema, error) {
+	f, err := os.Open(t.source.files[index].path)
+	if err != nil {
+		return before, err
+	}
+	defer func() { _ = f.Close() }() // It was only read.
+	r, err := openReader(f)
+	if err := cmp.Or(err, ctx.Err()); err != nil {
+		return before, err
+	}
+	schema, _ := t.partitions.extend(r.Schema(), index)
+	if index == 0 {
+		return schema, nil
+	}
+	return unify(before, schema)
+}
+
 // file starts the jobs that read one file.
-func (t *tableLoad) file(ctx context.Context, s *cuda.Stream, index int) error {
+func (t *tableLoad) file(ctx context.Context, index int) error {
 	f, err := os.Open(t.source.files[index].path)
 	if err != nil {
 		return err
@@ -173,17 +197,11 @@ func (t *tableLoad) file(ctx context.Context, s *cuda.Stream, index int) error {
 	if err != nil {
 		return err
 	}
-	schema, extend := t.partitions.extend(r.Schema(), index)
-	if t.b == nil {
-		if t.b, err = NewBuilder(s, schema, t.chunkRows); err == nil {
-			t.b.Packer = t.catalog.packerAfter(nil)
-		}
-	} else {
-		err = checkAppendable(t.b.schema, schema)
-	}
-	if err != nil {
+	schema, addPartitions := t.partitions.extend(r.Schema(), index)
+	if _, err := unify(t.b.schema, schema); err != nil { // The file may have changed since.
 		return err
 	}
+	extend := func(batch arrow.Record) arrow.Record { return typeNulls(addPartitions(batch), t.b.schema) }
 	t.b.origin = f.Name()
 	var share float64 // of the file that came before
 	add := func(batch arrow.Record) error {

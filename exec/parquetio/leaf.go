@@ -7,6 +7,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 )
@@ -55,7 +56,7 @@ type leaf struct {
 	valueBytes int // of a value, as far as the footer tells
 }
 
-func openLeaf(group *file.RowGroupReader, index int, scratch *Scratch) (*leaf, error) {
+func (r *Reader) openLeaf(group *file.RowGroupReader, index int, scratch *Scratch) (*leaf, error) {
 	footer, err := group.MetaData().ColumnChunk(index)
 	if err != nil {
 		return nil, err
@@ -63,11 +64,18 @@ func openLeaf(group *file.RowGroupReader, index int, scratch *Scratch) (*leaf, e
 	if footer.FilePath() != "" {
 		return nil, fmt.Errorf("its data is in another file, %q", footer.FilePath())
 	}
-	chunk, err := group.Column(index)
+	if err := r.checkPages(footer); err != nil {
+		return nil, err
+	}
+	pages, err := group.GetColumnPageReader(index)
 	if err != nil {
 		return nil, err
 	}
-	l := &leaf{group: group, index: index, column: chunk.Descriptor(), chunk: chunk, unread: footer.NumValues(), scratch: scratch}
+	column := r.file.MetaData().Schema.Column(index)
+	pages = &plainPages{PageReader: pages, column: column, levels: footer.NumValues()}
+	//nolint:staticcheck // It is the one way to come between pages and decoder.
+	chunk := file.NewColumnReader(column, pages, memory.DefaultAllocator, r.file.BufferPool())
+	l := &leaf{group: group, index: index, column: column, chunk: chunk, unread: footer.NumValues(), scratch: scratch}
 	l.valueBytes = int(min(max(footer.TotalUncompressedSize()/max(l.unread, 1), 1), maxGuessedBytes))
 	switch chunk := chunk.(type) {
 	case *file.BooleanColumnChunkReader:

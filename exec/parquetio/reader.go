@@ -2,13 +2,15 @@
 //
 // Pages are decoded by arrow-go v18, whose Arrow layer cannot share a binary
 // with v17's Flight, so the arrays are put together here. A file is read whole
-// or fails: every column is counted against the footer. The values still need
-// gpu/column's validation. Records live in Go memory and need no release.
+// or fails: every column is counted against the footer, and page checksums
+// are verified. The values still need gpu/column's validation.
+// Records live in Go memory and need no release.
 // Their strings have offsets even where the schema says views.
 package parquetio
 
 import (
 	"fmt"
+	"io"
 	"runtime"
 
 	"github.com/apache/arrow-go/v18/parquet"
@@ -38,6 +40,7 @@ const (
 
 // Reader reads one file. Its parts may be read side by side.
 type Reader struct {
+	source  io.ReaderAt
 	file    *file.Reader
 	schema  types.Schema
 	records *arrow.Schema
@@ -55,9 +58,19 @@ type Part struct {
 // Open reads the footer of source, which stays the caller's to close.
 func Open(source parquet.ReaderAtSeeker) (r *Reader, err error) {
 	defer guard(&err)
-	r = &Reader{}
-	if r.file, err = file.NewParquetReader(source); err != nil {
+	r = &Reader{source: source}
+	limits := parquet.NewReaderProperties(nil)
+	if r.file, err = file.NewParquetReader(source, file.WithReadProps(limits)); err != nil {
 		return nil, damaged(err)
+	}
+	// The limits keep a damaged page header from taking much memory, but a page may be a whole chunk.
+	for _, group := range r.file.MetaData().GetRowGroups() {
+		for _, chunk := range group.GetColumns() {
+			if sizes := chunk.GetMetaData(); sizes != nil {
+				limits.MaxCompressedPageSize = max(limits.MaxCompressedPageSize, sizes.TotalCompressedSize)
+				limits.MaxUncompressedPageSize = max(limits.MaxUncompressedPageSize, sizes.TotalUncompressedSize)
+			}
+		}
 	}
 	if r.schema, r.columns, err = readSchema(r.file.MetaData()); err != nil {
 		return nil, err
@@ -123,8 +136,8 @@ func (r *Reader) rowGroup(index int, scratch *Scratch, use func(arrow.Record) er
 	}
 	leaves := make([]*leaf, r.file.MetaData().Schema.NumColumns())
 	for i := range leaves {
-		if leaves[i], err = openLeaf(group, i, scratch); err != nil {
-			return damaged(err)
+		if leaves[i], err = r.openLeaf(group, i, scratch); err != nil {
+			return fmt.Errorf("column %q: %w", r.file.MetaData().Schema.Column(i).Path(), damaged(err))
 		}
 		defer leaves[i].close()
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
@@ -16,6 +17,9 @@ import (
 
 // arrowSchemaKey holds the Arrow schema that the file was written from.
 const arrowSchemaKey = "ARROW:schema"
+
+// fieldIDKey is the metadata in which pyarrow keeps a Parquet field's number.
+const fieldIDKey = "PARQUET:field_id"
 
 // levels places a field among a leaf's repetition and definition levels. A pair
 // of them starts one of its rows if the first is at most rep and the second at
@@ -63,20 +67,24 @@ func decodeArrowSchema(text string) (types.Schema, error) {
 type schemaWalk struct{ leaves int }
 
 // field reads n, whose parent has the given levels.
-func (w *schemaWalk) field(n schema.Node, at levels, depth int) (*node, error) {
-	switch n.RepetitionType() {
-	case parquet.Repetitions.Repeated:
-		return w.list(n, at, func(at levels) (*node, error) { return w.value(n, at, depth+1) })
-	case parquet.Repetitions.Optional:
+func (w *schemaWalk) field(n schema.Node, at levels, depth int) (read *node, err error) {
+	optional := n.RepetitionType() == parquet.Repetitions.Optional
+	if optional {
 		at.defined++
-		field, err := w.value(n, at, depth)
-		if err == nil {
-			field.field.Nullable = true
-		}
-		return field, err
-	default:
-		return w.value(n, at, depth)
 	}
+	if n.RepetitionType() == parquet.Repetitions.Repeated {
+		read, err = w.list(n, at, func(at levels) (*node, error) { return w.value(n, at, depth+1) })
+	} else {
+		read, err = w.value(n, at, depth)
+	}
+	if err != nil {
+		return nil, err
+	}
+	read.field.Nullable = optional
+	if id, known := n.FieldID(), read.field.Metadata; id >= 0 {
+		read.field.Metadata = arrow.NewMetadata(append(known.Keys(), fieldIDKey), append(known.Values(), strconv.Itoa(int(id))))
+	}
+	return read, nil
 }
 
 // value reads n, whose own repetition is already counted in the levels.

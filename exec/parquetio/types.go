@@ -42,7 +42,7 @@ func leafField(n *schema.PrimitiveNode) (types.Field, error) {
 		*t = types.DataType{ID: types.DurationMilliseconds + types.ID(logical.TimeUnit()), TimeOfDay: true}
 	case schema.TimestampLogicalType:
 		t.ID = types.TimestampMilliseconds + types.ID(logical.TimeUnit())
-		if logical.IsAdjustedToUTC() && !logical.IsFromConvertedType() {
+		if logical.IsAdjustedToUTC() {
 			t.TimeZone = "UTC"
 		}
 	case schema.DecimalLogicalType:
