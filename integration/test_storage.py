@@ -234,7 +234,7 @@ def test_damage_stays_with_its_table(tmp_path, suffix, harm):
 
 def test_a_write_without_room_changes_nothing(tmp_path):
     large = pa.table({"id": np.arange(500_000), "tag": pa.nulls(500_000, pa.string())})
-    with Server(data_dir=tmp_path) as server:
+    with Server("--pack-rows=1000000", data_dir=tmp_path) as server:  # The limit would hit a compiler too.
         server.put("t", SMALL)
         limits = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE)
         resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (1 << 20, limits[1]))

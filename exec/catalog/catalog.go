@@ -47,9 +47,7 @@ func (m Mode) appends() bool { return m == Append || m == Insert }
 type Summary struct {
 	Name   string
 	Schema types.Schema
-	Rows   int64
-	// Err is what Pin returns for a table that could not be restored. Its schema may be empty.
-	Err error
+	Rows   int64 // -1 for a table that could not be restored, whose schema may be empty
 }
 
 // binding is a table under its name.
@@ -94,7 +92,11 @@ func (c *Catalog) List() []Summary {
 	list := make([]Summary, 0, len(c.entries))
 	for _, name := range slices.Sorted(maps.Keys(c.entries)) {
 		entry := c.entries[name]
-		list = append(list, Summary{Name: name, Schema: entry.Table.schema, Rows: entry.Table.rows, Err: entry.Err})
+		summary := Summary{Name: name, Schema: entry.Table.schema, Rows: entry.Table.rows}
+		if entry.Err != nil {
+			summary.Rows = -1
+		}
+		list = append(list, summary)
 	}
 	return list
 }
