@@ -222,3 +222,13 @@ func (u *Unnester) moved(e expr.Expr, to func(position int) int) expr.Expr {
 		return copies[s]
 	})
 }
+
+// Rebase returns a stand-in for the subquery that c stands for, with replace
+// applied to all that it reads of the outer row. Any other c is returned as it is.
+func (u *Unnester) Rebase(c *expr.Column, replace func(expr.Expr) expr.Expr) (_ expr.Expr, err error) {
+	defer catch(&err)
+	if s := u.subqueryOf(c); s != nil && len(s.needles)+len(s.Outer) > 0 {
+		return u.add(s.with(replace), c.Type(), c.Nullable()), nil
+	}
+	return c, nil
+}

@@ -9,6 +9,7 @@ import (
 
 	"warpflight/gpu/expr"
 	"warpflight/gpu/types"
+	"warpflight/plan/build"
 	"warpflight/plan/ir"
 )
 
@@ -30,45 +31,35 @@ func (s scope) aggregate(input ir.Rel, r *pb.AggregateRel) (ir.Rel, error) {
 		return s.measure(m, &order)
 	})
 	if err == nil {
-		input, err = s.windows(input, windows)
+		input, err = s.builder.Windows(input, windows)
 	}
 	if err != nil {
 		return nil, err
 	}
-	all := &ir.Aggregate{Keys: keys, Measures: measures}
-	if input, all, err = attach(s.lowerer, input, all); err == nil && len(order) > 0 {
-		input, err = s.sorted(input, order)
-	}
+	grouping, err := s.builder.Grouping(input, keys, measures, order)
 	if err != nil {
 		return nil, err
 	}
 	if len(sets) <= 1 {
-		return group(input, all.Keys, all.Measures)
+		return grouping.ByAll()
 	}
 	indexed := r.GetCommon().GetEmit() != nil || !s.hasHabit(noSetIndex)
 	masked := !indexed && s.quirks.has(repeatsGroupingKeys) && s.hasHabit(groupingMask)
 	parts, err := each("groupings", ir.Positions(len(sets)), func(i int) (ir.Rel, error) {
-		if err := s.count(len(keys) + len(measures) + 1); err != nil {
+		if err := s.builder.Count(len(keys) + len(measures) + 1); err != nil {
 			return nil, err
 		}
-		grouped, err := group(input, ir.At(all.Keys, sets[i]), all.Measures)
+		grouped, exprs, err := grouping.BySet(sets[i])
 		if err != nil {
 			return nil, err
 		}
-		columns, exprs := ir.Columns(grouped), make([]expr.Expr, 0, len(keys))
-		for _, key := range keys {
-			exprs = append(exprs, expr.Null(expr.ValueType(key.Type())))
-		}
-		for place, k := range sets[i] {
-			exprs[k] = columns[place]
-		}
 		if masked {
 			mask, err := maskOf(sets[i], len(keys))
-			if exprs = append(exprs, mask); err != nil {
+			if exprs = slices.Insert(exprs, len(keys), expr.Expr(mask)); err != nil {
 				return nil, err
 			}
 		}
-		if exprs = append(exprs, columns[len(sets[i]):]...); indexed {
+		if indexed {
 			exprs = append(exprs, expr.Int32(int32(i)))
 		}
 		return ir.NewProject(grouped, exprs)
@@ -92,28 +83,6 @@ func maskOf(set []int, n int) (*expr.Literal, error) {
 		id++
 	}
 	return expr.NewBigInt(types.Of(id), mask)
-}
-
-// group is an Aggregate, or with no measures a distinct.
-func group(input ir.Rel, keys []expr.Expr, measures []*expr.Aggregate) (ir.Rel, error) {
-	if len(measures) > 0 {
-		return ir.NewAggregate(input, keys, measures)
-	}
-	if len(keys) == 0 {
-		return &ir.Values{Rows: 1}, nil // The empty grouping has one group, whatever the input.
-	}
-	project, err := ir.NewProject(input, keys)
-	if err != nil {
-		return nil, err
-	}
-	return distinct(project), nil
-}
-
-func distinct(r ir.Rel) ir.Rel {
-	if len(r.Fields()) == 0 {
-		return &ir.Fetch{Input: r, Count: 1}
-	}
-	return &ir.Compact{Input: r, Op: ir.Distinct, Keys: ir.Positions(len(r.Fields()))}
 }
 
 // groupings returns the keys, and the positions among them of each set's.
@@ -243,13 +212,9 @@ func (s scope) aggregateCall(f aggregation) (*expr.Aggregate, error) {
 	if err != nil {
 		return nil, err
 	}
-	a, err := expr.NewAggregate(c.function.Name, c.args, c.options...)
+	a, err := build.Measure(c.function.Name, c.args, c.options...)
 	if err != nil {
 		return nil, err
-	}
-	isOrdered := func(e expr.Expr) bool { return e.Type().Ordered }
-	if slices.Contains([]string{expr.Min, expr.Max, expr.Median, expr.Quantile}, a.Name) && slices.ContainsFunc(c.args, isOrdered) {
-		return nil, unsupported("%s by the order of an ordered dictionary; apply dictionary_decode to compare its values", a.Name)
 	}
 	if declared, err := s.dataType(f.GetOutputType(), 0); err == nil { // It may be absent, or of no use.
 		if a, err = a.Declared(declared); err != nil {

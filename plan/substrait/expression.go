@@ -5,6 +5,7 @@ import (
 
 	"warpflight/gpu/expr"
 	"warpflight/gpu/types"
+	"warpflight/plan/build"
 	"warpflight/plan/ir"
 )
 
@@ -67,6 +68,8 @@ func (s scope) expression(e *pb.Expression) (out expr.Expr, err error) {
 		out, err = s.windowFunction(x.WindowFunction)
 	case *pb.Expression_Subquery_:
 		out, err = s.subquery(x.Subquery)
+	case *pb.Expression_DynamicParameter:
+		out, err = s.parameter(x.DynamicParameter)
 	default:
 		return nil, refuse("expression", e, "rex_type")
 	}
@@ -125,7 +128,7 @@ func columnPosition(f *pb.Expression_ReferenceSegment_StructField, n int) (int, 
 	if f == nil {
 		return 0, invalid("a reference to a column starts with a struct_field")
 	}
-	return position(f.GetField(), n)
+	return build.Position(f.GetField(), n)
 }
 
 func (s scope) column(f *pb.Expression_ReferenceSegment_StructField) (expr.Expr, error) {

@@ -115,7 +115,7 @@ func (l *lowerer) join(p joinParts) (ir.Rel, error) {
 	if j.Condition, err = expr.And(append(conditions, j.Condition)...); err != nil {
 		return nil, err
 	}
-	rel, err := l.unnester.Join(j)
+	rel, err := l.builder.Join(j)
 	if err == nil && j.Kind == ir.LeftMark && l.hasHabit(wideMarks) {
 		rel = withAbsentSide(rel, j)
 	}
@@ -150,7 +150,7 @@ func joinKey(left, right scope, key *pb.ComparisonJoinKey) (expr.Expr, error) {
 		return nil, at("left", err)
 	}
 	y, err := right.reference(key.GetRight())
-	if err == nil && left.unnester.Holds(y) {
+	if err == nil && left.builder.Holds(y) {
 		err = unsupported("a subquery in a key")
 	}
 	if err == nil {

@@ -14,15 +14,10 @@ import (
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 	pbext "github.com/substrait-io/substrait-protobuf/go/substraitpb/extensions"
 
+	"warpflight/gpu/expr"
 	"warpflight/gpu/types"
-	"warpflight/plan/decorrelate"
+	"warpflight/plan/build"
 	"warpflight/plan/ir"
-)
-
-// The limits of a plan's relations: their number, and the sum of their widths.
-const (
-	MaxRelations = 1 << 14
-	MaxColumns   = 1 << 20
 )
 
 // Tables finds a stored table by name.
@@ -35,8 +30,9 @@ type lowerer struct {
 	quirks    quirks
 	functions map[uint32]string // names by anchor
 	userTypes map[uint32]string
+	dynamic   dynamic
 
-	unnester      decorrelate.Unnester
+	builder       build.Builder
 	boundaries    []*boundary    // of the subqueries around what is being lowered, outermost first
 	subtrees      map[int]ir.Rel // by ordinal; nil while one is being lowered
 	foreignBodies map[*pb.Rel]namedBody
@@ -44,17 +40,27 @@ type lowerer struct {
 	// reading holds the habits that the plan is read with, and tested those that made a difference.
 	reading, tested habits
 
-	relations, columns, depth, foreignBytes int // so far, against the limits
+	depth, foreignBytes int // so far, against the limits
 }
 
 // Lower turns a plan, as protobuf bytes or JSON, into a relation and the schema
-// of its result.
-func Lower(data []byte, tables Tables) (ir.Rel, types.Schema, error) {
+// of its result. It takes a value for each dynamic parameter that the plan leaves open.
+func Lower(data []byte, tables Tables, values ...*expr.Literal) (ir.Rel, types.Schema, error) {
+	rel, schema, parameters, err := Bind(data, tables, values)
+	if err == nil && len(parameters) != len(values) {
+		return nil, types.Schema{}, invalid("the plan has %d parameters, and %d values were bound", len(parameters), len(values))
+	}
+	return rel, schema, err
+}
+
+// Bind is Lower with a null for each value that is missing. It also returns the parameters.
+func Bind(data []byte, tables Tables, values []*expr.Literal) (ir.Rel, types.Schema, []types.Field, error) {
 	plan, err := Decode(data)
 	if err != nil {
-		return nil, types.Schema{}, err
+		return nil, types.Schema{}, nil, err
 	}
 	l := newLowerer(plan, tables, likelyHabits(plan.GetVersion()))
+	l.dynamic.values = values
 	rel, schema, err := l.lower()
 	// The plan's positions and names may fit only another reading.
 	for changed := habits(1); err != nil && changed <= allHabits; changed++ {
@@ -62,12 +68,13 @@ func Lower(data []byte, tables Tables) (ir.Rel, types.Schema, error) {
 			continue
 		}
 		other := newLowerer(plan, tables, l.reading^changed)
+		other.dynamic.values = values
 		if rel, schema, err := other.lower(); err == nil {
-			return rel, schema, nil
+			return rel, schema, other.dynamic.open, nil
 		}
 		l.tested |= other.tested
 	}
-	return rel, schema, err
+	return rel, schema, l.dynamic.open, err
 }
 
 func newLowerer(plan *pb.Plan, tables Tables, reading habits) *lowerer {
@@ -143,17 +150,6 @@ func (l *lowerer) subtree(ordinal int32) (ir.Rel, error) {
 	}
 	l.subtrees[i] = rel
 	return rel, nil
-}
-
-// count charges a relation of some width to the limits.
-func (l *lowerer) count(columns int) error {
-	if l.relations++; l.relations > MaxRelations {
-		return invalid("the plan has more than %d relations", MaxRelations)
-	}
-	if l.columns += columns; l.columns > MaxColumns {
-		return invalid("the plan's relations have more than %d columns in all", MaxColumns)
-	}
-	return nil
 }
 
 // descend and ascend bound the depth that references and foreign fields add to that of the messages.

@@ -10,6 +10,7 @@ import (
 
 	"warpflight/gpu/expr"
 	"warpflight/gpu/types"
+	"warpflight/plan/build"
 	"warpflight/plan/ir"
 )
 
@@ -53,7 +54,7 @@ func (l *lowerer) read(r *pb.ReadRel) (ir.Rel, error) {
 			if item.GetChild() != nil {
 				return 0, unsupported("a projection inside a column")
 			}
-			return position(item.GetField(), len(rel.Fields()))
+			return build.Position(item.GetField(), len(rel.Fields()))
 		})
 	if err != nil {
 		return nil, err
@@ -202,8 +203,8 @@ func (l *lowerer) computedRows(rows [][]expr.Expr, d declaration) (ir.Rel, error
 		if d.given && len(row) != len(d.fields) {
 			return nil, invalid("the row has %d values, and the table has %d columns", len(row), len(d.fields))
 		}
-		input, row, err := l.unnester.Attach(&ir.Values{Rows: 1}, row)
-		if err = cmp.Or(err, l.count(len(row))); err != nil {
+		input, row, err := l.builder.Attach(&ir.Values{Rows: 1}, row)
+		if err = cmp.Or(err, l.builder.Count(len(row))); err != nil {
 			return nil, err
 		}
 		part, err := ir.NewProject(input, row)

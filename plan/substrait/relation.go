@@ -1,12 +1,10 @@
 package substrait
 
 import (
-	"fmt"
-
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 	"google.golang.org/protobuf/proto"
 
-	"warpflight/gpu/types"
+	"warpflight/plan/build"
 	"warpflight/plan/ir"
 )
 
@@ -147,7 +145,7 @@ func over[R hasInput](l *lowerer, r R, lower func(scope, ir.Rel, R) (ir.Rel, err
 }
 
 func (l *lowerer) emit(rel ir.Rel, emit *pb.RelCommon_Emit) (ir.Rel, error) {
-	if err := l.count(len(rel.Fields()) + len(emit.GetOutputMapping())); err != nil || emit == nil {
+	if err := l.builder.Count(len(rel.Fields()) + len(emit.GetOutputMapping())); err != nil || emit == nil {
 		return rel, err
 	}
 	columns, err := positions("common.emit.output_mapping", emit.GetOutputMapping(), len(rel.Fields()))
@@ -157,16 +155,8 @@ func (l *lowerer) emit(rel ir.Rel, emit *pb.RelCommon_Emit) (ir.Rel, error) {
 	return ir.Pick(rel, columns), nil
 }
 
-// position checks a reference to one of n columns.
-func position[T int32 | uint32](p T, n int) (int, error) {
-	if p < 0 || int(p) >= n {
-		return 0, fmt.Errorf("%w: %w: column %d of %d", types.ErrInvalidArgument, types.ErrOutOfRange, p, n)
-	}
-	return int(p), nil
-}
-
 func positions[T int32 | uint32](field string, list []T, n int) ([]int, error) {
-	return each(field, list, func(p T) (int, error) { return position(p, n) })
+	return each(field, list, func(p T) (int, error) { return build.Position(p, n) })
 }
 
 func (s scope) filter(input ir.Rel, r *pb.FilterRel) (ir.Rel, error) {
@@ -184,14 +174,7 @@ func (s scope) keep(input ir.Rel, e *pb.Expression) (ir.Rel, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !s.unnester.Holds(condition) {
-		return ir.NewFilter(input, condition)
-	}
-	rel, err := keepingOrder(input, func(r ir.Rel) (ir.Rel, error) { return s.unnester.Filter(r, condition) })
-	if err != nil {
-		return nil, err
-	}
-	return ir.Leading(rel, len(s.columns)), nil
+	return s.builder.Where(input, condition)
 }
 
 func (s scope) project(input ir.Rel, r *pb.ProjectRel) (ir.Rel, error) {
@@ -203,11 +186,8 @@ func (s scope) project(input ir.Rel, r *pb.ProjectRel) (ir.Rel, error) {
 	if r.GetCommon().GetEmit() != nil || !s.quirks.has(projectReplaces) {
 		exprs = append(ir.Columns(input), exprs...)
 	}
-	if input, err = s.windows(input, *s.pending); err == nil {
-		input, exprs, err = s.attachInOrder(input, exprs)
-	}
-	if err != nil {
+	if input, err = s.builder.Windows(input, *s.pending); err != nil {
 		return nil, err
 	}
-	return ir.NewProject(input, exprs)
+	return s.builder.Project(input, exprs)
 }

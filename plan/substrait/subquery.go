@@ -65,7 +65,7 @@ func (l *lowerer) outerValue(r *pb.Expression_FieldReference_OuterReference, f *
 	if known, ok := b.standIns[value.String()]; ok {
 		return known, nil
 	}
-	binding, err := l.unnester.Bind(value)
+	binding, err := l.builder.Bind(value)
 	b.bindings, b.standIns[value.String()] = append(b.bindings, binding), binding.StandIn
 	return binding.StandIn, err
 }
@@ -101,14 +101,14 @@ func (s scope) subquery(e *pb.Expression_Subquery) (out expr.Expr, err error) {
 	}
 	switch x := e.GetSubqueryType().(type) {
 	case *pb.Expression_Subquery_Scalar_:
-		out, err = over("input", x.Scalar.GetInput(), s.unnester.Scalar)
+		out, err = over("input", x.Scalar.GetInput(), s.builder.Scalar)
 	case *pb.Expression_Subquery_InPredicate_:
 		out, err = over("haystack", x.InPredicate.GetHaystack(), func(q decorrelate.Query) (expr.Expr, error) {
 			needles, err := each("needles", x.InPredicate.GetNeedles(), s.expression)
 			if err != nil {
 				return nil, err
 			}
-			return s.unnester.In(needles, q)
+			return s.builder.In(needles, q)
 		})
 	case *pb.Expression_Subquery_SetPredicate_:
 		out, err = over("tuples", x.SetPredicate.GetTuples(), func(q decorrelate.Query) (expr.Expr, error) {
@@ -127,12 +127,12 @@ func (s scope) subquery(e *pb.Expression_Subquery) (out expr.Expr, err error) {
 func (s scope) setPredicate(op pb.Expression_Subquery_SetPredicate_PredicateOp, q decorrelate.Query) (_ expr.Expr, err error) {
 	switch op {
 	case pb.Expression_Subquery_SetPredicate_PREDICATE_OP_EXISTS:
-		return s.unnester.Exists(q)
+		return s.builder.Exists(q)
 	case pb.Expression_Subquery_SetPredicate_PREDICATE_OP_UNIQUE:
 		if q.Rel, err = repeated(q.Rel); err != nil {
 			return nil, err
 		}
-		return negated(s.unnester.Exists(q))
+		return negated(s.builder.Exists(q))
 	default:
 		return nil, invalid("the set predicate has no operation")
 	}
@@ -174,49 +174,9 @@ func (s scope) setComparison(e *pb.Expression_Subquery_SetComparison, q decorrel
 	case err != nil:
 		return nil, err
 	case ok && reduction == pb.Expression_Subquery_SetComparison_REDUCTION_OP_ANY:
-		return s.unnester.Any(left, comparison.name, q)
+		return s.builder.Any(left, comparison.name, q)
 	case ok && reduction == pb.Expression_Subquery_SetComparison_REDUCTION_OP_ALL:
-		return negated(s.unnester.Any(left, comparison.opposite, q))
+		return negated(s.builder.Any(left, comparison.opposite, q))
 	}
 	return nil, invalid("a set comparison needs a comparison and a reduction")
-}
-
-// attach joins the subqueries in the expressions of r to input. It returns
-// that, and r with expressions that read it.
-func attach[R ir.Rel](l *lowerer, input ir.Rel, r R) (ir.Rel, R, error) {
-	input, exprs, err := l.unnester.Attach(input, ir.Exprs(r))
-	if err != nil {
-		return nil, r, err
-	}
-	out, err := ir.MapExprs(r, func(expr.Expr) (next expr.Expr, _ error) {
-		next, exprs = exprs[0], exprs[1:]
-		return next, nil
-	})
-	r, _ = out.(R)
-	return input, r, err
-}
-
-// keepingOrder applies change, which may reorder the rows and add columns
-// after its input's, and then restores any order that a sort had given them.
-// Further columns may lie between the input's own and the new ones.
-func keepingOrder(input ir.Rel, change func(ir.Rel) (ir.Rel, error)) (ir.Rel, error) {
-	input, keys, err := decorrelate.Ordering(input)
-	if err == nil {
-		input, err = change(input)
-	}
-	if err != nil || len(keys) == 0 {
-		return input, err
-	}
-	return ir.NewSort(input, keys, ir.NoLimit)
-}
-
-// attachInOrder is Unnester.Attach for a relation that keeps its input's order.
-func (l *lowerer) attachInOrder(input ir.Rel, exprs []expr.Expr) (_ ir.Rel, _ []expr.Expr, err error) {
-	if slices.ContainsFunc(exprs, l.unnester.Holds) {
-		input, err = keepingOrder(input, func(r ir.Rel) (_ ir.Rel, err error) {
-			r, exprs, err = l.unnester.Attach(r, exprs)
-			return r, err
-		})
-	}
-	return input, exprs, err
 }

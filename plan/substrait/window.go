@@ -1,9 +1,7 @@
 package substrait
 
 import (
-	"fmt"
 	"math/big"
-	"slices"
 
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 	"google.golang.org/protobuf/proto"
@@ -12,62 +10,6 @@ import (
 	"warpflight/gpu/types"
 	"warpflight/plan/ir"
 )
-
-// window adds a column to input for each call of w, as its last ones.
-func (l *lowerer) window(input ir.Rel, w *ir.Window) (ir.Rel, error) {
-	input, w, err := attach(l, input, w)
-	if err != nil {
-		return nil, err
-	}
-	return ir.NewWindow(input, w.Partition, w.Order, w.Calls)
-}
-
-// windows returns input's columns and then one for each call of each window,
-// in any order that a sort had given it. Like windows share one relation.
-func (l *lowerer) windows(input ir.Rel, windows []*ir.Window) (ir.Rel, error) {
-	if len(windows) == 0 {
-		return input, nil
-	}
-	var merged []*ir.Window
-	type place struct{ window, call int }
-	var places []place
-	known := map[string]int{}
-	for _, w := range windows {
-		key := fmt.Sprint(len(w.Partition), w.Partition, w.Order)
-		if _, ok := known[key]; !ok {
-			known[key], merged = len(merged), append(merged, &ir.Window{Partition: w.Partition, Order: w.Order})
-		}
-		for _, call := range w.Calls {
-			m := merged[known[key]]
-			places, m.Calls = append(places, place{known[key], len(m.Calls)}), append(m.Calls, call)
-		}
-	}
-	firsts := make([]int, len(merged))
-	rel, err := keepingOrder(input, func(r ir.Rel) (_ ir.Rel, err error) {
-		for i, w := range merged {
-			if r, err = l.window(r, w); err != nil {
-				return nil, err
-			}
-			if firsts[i] = len(r.Fields()) - len(w.Calls); i > 0 {
-				if err := l.count(len(r.Fields())); err != nil {
-					return nil, err
-				}
-			}
-		}
-		return r, nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	columns := ir.Positions(len(input.Fields()))
-	for _, p := range places {
-		columns = append(columns, firsts[p.window]+p.call)
-	}
-	if slices.Equal(columns, ir.Positions(len(rel.Fields()))) {
-		return rel, nil
-	}
-	return ir.Pick(rel, columns), nil
-}
 
 func (s scope) windowRelation(input ir.Rel, r *pb.ConsistentPartitionWindowRel) (ir.Rel, error) {
 	w, err := s.windowOf("partition_expressions", r.GetPartitionExpressions(), r.GetSorts())
@@ -80,7 +22,7 @@ func (s scope) windowRelation(input ir.Rel, r *pb.ConsistentPartitionWindowRel) 
 	if err != nil {
 		return nil, err
 	}
-	return s.windows(input, []*ir.Window{w})
+	return s.builder.Windows(input, []*ir.Window{w})
 }
 
 // windowFunction lowers a call inside a project to the column that it will be.

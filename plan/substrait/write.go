@@ -6,8 +6,8 @@ import (
 
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 
-	"warpflight/gpu/expr"
 	"warpflight/gpu/types"
+	"warpflight/plan/build"
 	"warpflight/plan/ir"
 )
 
@@ -50,7 +50,7 @@ func (l *lowerer) write(r *pb.WriteRel, names []string) (_ ir.Rel, err error) {
 		names = r.GetTableSchema().GetNames()
 	}
 	if declared.typed {
-		if w.Input, err = convertTo(w.Input, declared.fields, standsFor); err != nil {
+		if w.Input, err = build.Convert(w.Input, declared.fields, standsFor); err != nil {
 			return nil, at("table_schema", err)
 		}
 	}
@@ -84,44 +84,6 @@ func appendTo(w *ir.Write, stored []types.Field, d declaration) (_ ir.Rel, err e
 		w.Input = ir.Pick(w.Input, columns)
 	}
 	w.Stored = stored
-	w.Input, err = convertTo(w.Input, stored, func(to, from types.DataType) bool { return to.Identical(from) || to.IsNested() && holds(to, from) })
+	w.Input, err = build.Convert(w.Input, stored, build.Storable)
 	return w, err
-}
-
-// holds reports whether the types are equal, and no dictionary of from has wider indices.
-func holds(to, from types.DataType) bool {
-	return to.Equal(from) && (!to.IsDictionary() || to.Index.MaxIndex() >= from.Index.MaxIndex()) &&
-		slices.EqualFunc(to.Fields, from.Fields, func(t, f types.Field) bool { return holds(t.Type, f.Type) })
-}
-
-// convertTo casts the columns of r that do not fit fields.
-func convertTo(r ir.Rel, fields []types.Field, fits func(to, from types.DataType) bool) (ir.Rel, error) {
-	exprs := ir.Columns(r)
-	if len(exprs) != len(fields) {
-		return nil, fmt.Errorf("%w: the input has %d columns, and the schema has %d", types.ErrSizeMismatch, len(exprs), len(fields))
-	}
-	for i, f := range fields {
-		if fits(f.Type, exprs[i].Type()) {
-			continue
-		}
-		if f.Type.Ordered {
-			return nil, unsupported("column %q is an ordered dictionary, and values of type %s do not say its order", f.Name, exprs[i].Type())
-		}
-		e, err := expr.NewCast(exprs[i], expr.ValueType(f.Type), expr.CastError)
-		if err == nil && f.Type.IsDictionary() {
-			e, err = encodeAs(e, f.Type.Index.String())
-		}
-		if exprs[i] = e; err != nil {
-			return nil, fmt.Errorf("column %q: %w", f.Name, err)
-		}
-	}
-	return ir.NewProject(r, exprs)
-}
-
-func encodeAs(e expr.Expr, index string) (expr.Expr, error) {
-	encode, err := expr.Lookup(expr.DictionaryEncode)
-	if err != nil {
-		return nil, err
-	}
-	return expr.NewCall(encode.Name, []expr.Expr{e}, expr.Option{Name: encode.Options[0].Name, Values: []string{index}})
 }
