@@ -201,3 +201,8 @@ class Plan:
 
     def __bytes__(self) -> bytes:
         return bytes(self.message().SerializeToString())
+
+
+def insert(table: str, rows: Plan) -> bytes:
+    write = {"named_table": {"names": [table]}, "op": "WRITE_OP_INSERT", "input": rows.rel}
+    return bytes(Plan({"write": write}, ["count"]))

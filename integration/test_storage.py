@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from harness import BINARY, DEVICE, Server, run, serve
-from plans import Plan
+from plans import Plan, insert
 from pyarrow import flight
 from samples import COLUMNS
 
@@ -114,6 +114,17 @@ def test_large_and_packed_tables(tmp_path):
     with Server(data_dir=tmp_path) as server:
         assert server.get("uploaded") == table
         assert server.get("joined") == pa.concat_tables([table.slice(0, 100_000)] * 2)
+
+
+def test_what_a_plan_writes_is_saved(tmp_path):
+    with killed(tmp_path) as server:
+        server.put("source", EVERY_TYPE)
+        server.put("copy", EVERY_TYPE.slice(0, 0))
+        server.query(insert("copy", Plan.read("source", EVERY_TYPE.schema).fetch(1, 5)))
+        before = server.get("copy")
+    with Server(data_dir=tmp_path) as server:
+        assert_identical(server.get("copy"), before)
+        assert before == EVERY_TYPE.slice(1, 5)
 
 
 def test_names_never_become_paths(tmp_path):

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pyarrow as pa
 import pytest
-from plans import Plan, field, invocation, literal, measure, sort_key
+from plans import Plan, field, insert, invocation, literal, measure, sort_key
 
 GOOD = pa.table({"x": [1, 2, 3]})
 
@@ -153,11 +153,6 @@ def test_plans_read_dictionaries_that_together_outgrow_their_indices(server):
     assert server.get("t").num_rows == 400
     with pytest.raises(pa.ArrowNotImplementedError, match='column "l"'):
         server.query(insert("t", t))
-
-
-def insert(table, rows):
-    write = {"named_table": {"names": [table]}, "op": "WRITE_OP_INSERT", "input": rows.rel}
-    return bytes(Plan({"write": write}, ["count"]))
 
 
 def test_nothing_makes_up_the_order_of_a_dictionary(server):
