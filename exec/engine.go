@@ -1,6 +1,6 @@
-// Package exec runs plans over the tables of a catalog.
+// Package exec runs plans and SQL over the tables of a catalog.
 //
-// An Engine prepares a plan into a Query, which pins its tables and knows its
+// An Engine prepares a statement into a Query, which pins its tables and knows its
 // result's schema. Each run of a Query has a stream of its own and yields the
 // result chunk by chunk, doing no more work than has been asked for. An answer
 // never depends on how a table is cut into chunks.
@@ -12,8 +12,7 @@ package exec
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"strings"
+	"errors"
 
 	"warpflight/cuda"
 	"warpflight/exec/catalog"
@@ -21,7 +20,7 @@ import (
 	"warpflight/gpu/types"
 	"warpflight/plan/ir"
 	"warpflight/plan/opt"
-	"warpflight/plan/substrait"
+	"warpflight/plan/sql"
 )
 
 // InputTable is the name under which a plan reads the table passed to Prepare.
@@ -63,12 +62,16 @@ func New(device *cuda.Device, tables *catalog.Catalog, options Options) *Engine 
 // Query is a plan that is ready to run, any number of times, on the versions
 // of its tables that were current when it was prepared.
 type Query struct {
-	engine *Engine
-	schema types.Schema
-	root   *step
-	pinned map[string]*catalog.Table
+	engine  *Engine
+	request Request
+	schema  types.Schema
+	root    *step
+	pinned  map[sql.Name]pin
+	// target is the one table that the query writes, or deletes from.
+	target target
 	writes bool
-	missed bool // a name that it looked up had no table
+	// volatile says that it holds the time or the list of tables, or that a name that it looked up had no table.
+	volatile bool
 }
 
 // Request is a statement, in SQL or in Substrait, and what it runs on.
@@ -77,17 +80,28 @@ type Request struct {
 	SQL string
 	// Plan is a Substrait plan, as protobuf bytes or JSON.
 	Plan []byte
-	// Parameters holds a value for each parameter. Each is cast to the type that Describe gives it.
+	// Parameters holds a value for each parameter. In SQL a string or a null takes the
+	// type that its place needs, and any other value keeps its own.
 	Parameters []*expr.Literal
 	// Input, if not nil, is seen as the table InputTable.
 	Input *catalog.Table
 	// Temporary, if not nil, holds a session's temporary tables, which shadow the others.
 	Temporary *catalog.Catalog
-	// Into, if set, names a table to which Input is added, in place of a statement.
+	// Into, if set, names a table to which Input is added by the names of its columns, in
+	// place of a statement. It is a temporary table if Temporary is set.
 	Into string
+	// Batch makes each row of Input the parameters of one run of the SQL, and the query all those runs.
+	// Most statements give ErrRowByRow.
+	Batch bool
 	// Decode gives a result only the dictionaries that the statement's own calls make.
 	Decode bool
 }
+
+// The kinds of error that ask for another Request.
+var (
+	ErrNoSession = errors.New("a temporary table needs a session")
+	ErrRowByRow  = sql.ErrRowByRow
+)
 
 // Description is what is known of a statement before it has parameters.
 type Description struct {
@@ -100,80 +114,61 @@ type Description struct {
 
 // Describe checks a statement, and has no effect. It ignores request.Parameters.
 func (e *Engine) Describe(ctx context.Context, request Request) (Description, error) {
-	q, err := e.Prepare(ctx, request)
+	q := e.newQuery(request)
+	defer q.Release()
+	statement, err := q.bind(ctx, true)
 	if err != nil {
 		return Description{}, err
 	}
-	defer q.Release()
-	return Description{Schema: q.schema, Writes: q.writes}, nil
+	return Description{Schema: q.announced(statement), Parameters: statement.Parameters, Writes: writes(statement)}, nil
 }
 
 // Prepare checks a statement, and has no effect. It reads no rows but for
 // statistics. The caller releases the query.
 func (e *Engine) Prepare(ctx context.Context, request Request) (*Query, error) {
-	if request.Plan == nil {
-		return nil, fmt.Errorf("%w: SQL", types.ErrUnsupported)
-	}
-	q := &Query{engine: e, pinned: map[string]*catalog.Table{}}
-	rel, schema, err := substrait.Lower(request.Plan, func(name string) (ir.Table, error) {
-		table, err := q.pin(name, request.Input)
-		if err != nil {
-			return nil, err
-		}
-		schema, err := e.planSchema(ctx, table)
-		return &storedTable{table, schema, ctx, e}, err
-	})
-	_, q.writes = rel.(*ir.Write)
-	if q.schema = schema; err == nil && request.Decode {
-		q.schema = decodedSchema(rel, schema)
-	}
-	if err == nil && e.options.Unoptimized {
-		rel, err = opt.Share(rel)
-	} else if err == nil {
-		rel, err = opt.Optimize(rel, e.evaluator(ctx))
-	}
+	q := e.newQuery(request)
+	statement, err := q.bind(ctx, false)
 	if err == nil {
-		q.root, err = e.compile(rel)
+		err = q.compile(ctx, statement)
 	}
 	if err != nil {
 		q.Release()
 		return nil, err
 	}
-	q.root = decoding(q.root, schema, q.schema)
 	return q, nil
+}
+
+func (e *Engine) newQuery(request Request) *Query {
+	return &Query{engine: e, request: request, pinned: map[sql.Name]pin{}}
+}
+
+// steps optimises a plan and cuts it into steps.
+func (e *Engine) steps(ctx context.Context, rel ir.Rel) (_ *step, err error) {
+	if e.options.Unoptimized {
+		rel, err = opt.Share(rel)
+	} else {
+		rel, err = opt.Optimize(rel, e.evaluator(ctx))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return e.compile(rel)
 }
 
 // Writes reports whether running the query changes a table. It then yields one
 // row, with the number of rows that it wrote or deleted.
 func (q *Query) Writes() bool { return q.writes }
 
-// pin gives every read of one name the same version.
-func (q *Query) pin(name string, input *catalog.Table) (*catalog.Table, error) {
-	if table, ok := q.pinned[name]; ok {
-		return table, nil
-	}
-	if input != nil && strings.EqualFold(name, InputTable) {
-		q.pinned[name] = input.Retain()
-		return input, nil
-	}
-	table, err := q.engine.tables.Pin(name)
-	if err == nil {
-		q.pinned[name] = table
-	}
-	q.missed = q.missed || err != nil
-	return table, err
-}
-
-// Current reports whether preparing the plan now would give the same query.
+// Current reports whether preparing the request now would give the same query.
 func (q *Query) Current() bool {
 	for name, pinned := range q.pinned {
-		table, err := q.engine.tables.Pin(name)
-		table.Release()
-		if err != nil || table != pinned {
+		now, err := q.find(name)
+		now.table.Release()
+		if err != nil || now != pinned {
 			return false
 		}
 	}
-	return !q.missed
+	return !q.volatile
 }
 
 // Schema describes every chunk of the result.
@@ -184,8 +179,8 @@ func (q *Query) Release() {
 	if q == nil {
 		return
 	}
-	for _, table := range q.pinned {
-		table.Release()
+	for _, pinned := range q.pinned {
+		pinned.table.Release()
 	}
 	q.pinned = nil
 }

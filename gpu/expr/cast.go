@@ -41,7 +41,7 @@ func NewCast(e Expr, to types.DataType, mode CastMode) (Expr, error) {
 	}
 	cast, err := castFunction.call([]Expr{e}, options, to)
 	if l, ok := e.(*Literal); ok && err == nil {
-		if converted, ok := l.convert(to); ok {
+		if converted, ok := l.Convert(to); ok {
 			return converted, nil
 		}
 	}

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"fmt"
+	"time"
 
 	"warpflight/gpu/expr/internal/zone"
 	"warpflight/gpu/types"
@@ -25,6 +26,14 @@ var (
 type clock string
 
 const utcClock clock = "fn::NoZone{}"
+
+// Location returns the rules of a type's time zone.
+func Location(name string) (*time.Location, error) {
+	if !isLocal(types.DataType{TimeZone: name}) {
+		return time.UTC, nil
+	}
+	return zone.Locate(name)
+}
 
 func (c *Call) clockNamed(name string) (clock, error) {
 	if !isLocal(types.DataType{TimeZone: name}) {

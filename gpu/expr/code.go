@@ -56,6 +56,9 @@ const (
 // Err describes a fault that a row met in c.
 func (c *Call) Err(fault Fault) error {
 	name := c.function.Name
+	if c.function == varcharFunction {
+		return fmt.Errorf("%w: a string is too long for its column", types.ErrOverflow)
+	}
 	if c.function == castFunction {
 		name = fmt.Sprintf("cast from %s to %s", c.argType(0), c.typ)
 	}

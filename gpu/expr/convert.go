@@ -8,9 +8,9 @@ import (
 	"warpflight/gpu/types"
 )
 
-// convert gives the literal another type of its family. It fails unless that
+// Convert gives the literal another type of its family. It fails unless that
 // type holds the value exactly, or is a float, which takes the nearest value.
-func (l *Literal) convert(to types.DataType) (*Literal, bool) {
+func (l *Literal) Convert(to types.DataType) (*Literal, bool) {
 	from := l.typ
 	switch {
 	case l.null:

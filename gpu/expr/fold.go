@@ -47,7 +47,7 @@ func (l *Literal) foldCast(to types.DataType) *Literal {
 		}
 		l = dateOf(day)
 	}
-	if converted, ok := l.convert(to); ok {
+	if converted, ok := l.Convert(to); ok {
 		return converted
 	}
 	return nil

@@ -85,7 +85,7 @@ func (l *Literal) asElement(t types.DataType) (*Literal, bool) {
 	if t.ID == types.String && !l.null {
 		l = &Literal{typ: t, text: l.text} // Text and binary compare as bytes.
 	}
-	return l.convert(t)
+	return l.Convert(t)
 }
 
 func (c *Call) listLiteral(i int) (*Literal, error) {

@@ -107,7 +107,7 @@ func bindTemporalDifference(c *Call) error {
 	}
 	// Substrait types a date less an interval as a date, which is right for whole days.
 	if l, ok := c.args[1].(*Literal); ok && isDate(x) && isDuration(y) {
-		if days, whole := l.convert(types.Of(types.DurationDays)); whole {
+		if days, whole := l.Convert(types.Of(types.DurationDays)); whole {
 			c.args[1] = days
 		}
 	}

@@ -138,7 +138,7 @@ func keysOf(list *Literal, keyType types.DataType) (*Literal, error) {
 			return nil, fmt.Errorf("%w: key %d is null", types.ErrHasNulls, i)
 		}
 		var ok bool
-		if keys.elements[i], ok = key.convert(keyType); !ok {
+		if keys.elements[i], ok = key.Convert(keyType); !ok {
 			return nil, fmt.Errorf("%w: the key %s is no %s", types.ErrTypeMismatch, key, keyType)
 		}
 	}

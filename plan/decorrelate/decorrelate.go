@@ -190,12 +190,12 @@ func (s subquery) with(replace func(expr.Expr) expr.Expr) *subquery {
 	return &s
 }
 
-// reads returns the input columns that e and its subqueries read, in ascending order.
-func (u *Unnester) reads(e expr.Expr) (positions []int) {
+// Reads returns the input columns that e and its subqueries read, in ascending order.
+func (u *Unnester) Reads(e expr.Expr) (positions []int) {
 	for _, position := range expr.Columns(e) {
 		if s := u.subqueries[position]; s != nil {
 			s.with(func(arg expr.Expr) expr.Expr {
-				positions = append(positions, u.reads(arg)...)
+				positions = append(positions, u.Reads(arg)...)
 				return arg
 			})
 		} else if position >= 0 {

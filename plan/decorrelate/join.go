@@ -86,7 +86,7 @@ func (b *joiner) hoist() {
 		if !b.hard(e) || b.kind == ir.Inner && !expr.NeedsWholeColumn(e) {
 			return e
 		}
-		if read := b.reads(e); (!isCall || c.Function().WholeColumn) && !mayFail(e) && (len(read) == 0 || read[0] >= n || read[len(read)-1] < n) {
+		if read := b.Reads(e); (!isCall || c.Function().WholeColumn) && !mayFail(e) && (len(read) == 0 || read[0] >= n || read[len(read)-1] < n) {
 			side := 0
 			if len(read) > 0 && read[0] >= n {
 				side, e = 1, b.moved(e, func(position int) int { return position - n })
@@ -173,7 +173,7 @@ func (b *joiner) leading(pairs ir.Rel, left, right int) ir.Rel {
 // condition reads, and evaluates it there. The join then only finds those values.
 func (b *joiner) decideAhead() {
 	n, m := width(b.left), width(b.right)
-	read := b.reads(must(expr.And(slices.Concat(b.conditions, b.tests)...)))
+	read := b.Reads(must(expr.And(slices.Concat(b.conditions, b.tests)...)))
 	used, _ := slices.BinarySearch(read, n)
 	values := ir.At(ir.Columns(b.left), read[:used])
 	b.rewrite(func(e expr.Expr) expr.Expr {

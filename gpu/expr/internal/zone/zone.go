@@ -27,7 +27,7 @@ var (
 
 	offsetPattern = regexp.MustCompile(`^[+-]([01]\d|2[0-3]):[0-5]\d$`)
 
-	tables sync.Map // By name.
+	locations, tables sync.Map // By name.
 )
 
 // Table returns the table of an IANA zone, or of an offset such as +05:30.
@@ -35,16 +35,29 @@ func Table(name string) (string, error) {
 	if table, ok := tables.Load(name); ok {
 		return fmt.Sprint(table), nil
 	}
-	location, err := locate(name)
+	location, err := Locate(name)
 	if err != nil {
-		return "", fmt.Errorf("%w: unknown time zone %q", types.ErrInvalidArgument, name)
+		return "", err
 	}
 	table := periods(location)
 	tables.Store(name, table)
 	return table, nil
 }
 
-func locate(name string) (*time.Location, error) {
+// Locate finds a zone by its IANA name or its offset.
+func Locate(name string) (*time.Location, error) {
+	if location, ok := locations.Load(name); ok {
+		return location.(*time.Location), nil
+	}
+	location, err := load(name)
+	if err != nil {
+		return nil, fmt.Errorf("%w: unknown time zone %.200q", types.ErrInvalidArgument, name)
+	}
+	locations.Store(name, location)
+	return location, nil
+}
+
+func load(name string) (*time.Location, error) {
 	switch {
 	case offsetPattern.MatchString(name):
 		t, err := time.Parse("-07:00", name)

@@ -1,0 +1,133 @@
+package sql
+
+import (
+	regexpsyntax "regexp/syntax"
+	"slices"
+	"strings"
+
+	"warpflight/gpu/expr"
+	"warpflight/gpu/types"
+)
+
+var stringFunctions = map[string]function{
+	"length": {kinds: "T", bind: func(_ *scope, args []expr.Expr) expr.Expr {
+		if expr.ValueType(args[0].Type()).Binary {
+			return call("octet_length", args...)
+		}
+		return call("char_length", args...)
+	}},
+	"substring": {kinds: "TAi", bind: substring}, "substr": {kinds: "TIi", bind: substring},
+	"position": as("strpos", "TT"), "overlay": {kinds: "TTIi", bind: overlay},
+	"concat": {kinds: "A+", bind: func(s *scope, args []expr.Expr) expr.Expr {
+		return callWith("concat", each(args, s.printed), option("null_handling", "IGNORE_NULLS"))
+	}},
+	"concat_ws":  {kinds: "TA+", bind: func(s *scope, args []expr.Expr) expr.Expr { return call("concat_ws", each(args, s.printed)...) }},
+	"convert_to": recoding(types.Binary()), "convert_from": recoding(textType),
+
+	"regexp_like":  {kinds: "TTt", bind: func(_ *scope, args []expr.Expr) expr.Expr { return regexpCall("regexp_like", args, 2) }},
+	"regexp_count": {kinds: "TTit", bind: func(_ *scope, args []expr.Expr) expr.Expr { return regexpCall("regexp_count_substring", args, 3) }},
+	"regexp_instr": {kinds: "TTii", bind: func(_ *scope, args []expr.Expr) expr.Expr { return regexpCall("regexp_strpos", args, 4) }},
+	"regexp_substr": {kinds: "TTiiti", bind: func(_ *scope, args []expr.Expr) expr.Expr {
+		return regexpCall("regexp_match_substring", args, 4)
+	}},
+	"regexp_split_to_array": {kinds: "TTt", bind: func(_ *scope, args []expr.Expr) expr.Expr { return regexpCall("regexp_string_split", args, 2) }},
+	"regexp_replace":        {kinds: "TTTait", bind: regexpReplace},
+}
+
+// printed is a value as text, in which a boolean is one letter.
+func (s *scope) printed(e expr.Expr) expr.Expr {
+	if expr.ValueType(e.Type()).IsBoolean() {
+		return call("left", s.cast(e, textType), expr.Int32(1))
+	}
+	return s.cast(e, textType)
+}
+
+func substring(s *scope, args []expr.Expr) expr.Expr {
+	if len(args) == 2 && isText(args[1].Type()) && !isNull(args[1]) {
+		var group int32
+		if parsed, err := regexpsyntax.Parse(textOf(regexpPattern(args[1]), "a pattern", ""), regexpsyntax.Perl); err == nil && parsed.MaxCap() > 0 {
+			group = 1
+		}
+		return regexpCall("regexp_match_substring", append(args, expr.Int32(1), expr.Int32(1), textLiteral(""), expr.Int32(group)), 4)
+	}
+	if isLiteral(args[1]) && isText(args[1].Type()) {
+		args[1] = s.cast(args[1], int32Type)
+	}
+	if l, ok := args[1].(*expr.Literal); ok && l.Int().Sign() > 0 {
+		return call("substring", args...)
+	}
+	return callWith("substring", args, option("negative_start", "LEFT_OF_BEGINNING"))
+}
+
+func overlay(s *scope, args []expr.Expr) expr.Expr {
+	length := append(args, call("char_length", args[1]))[3]
+	head := substring(s, []expr.Expr{args[0], expr.Int32(1), call("subtract", args[2], expr.Int32(1))})
+	return call("str_concat", head, args[1], substring(s, []expr.Expr{args[0], call("add", args[2], length)}))
+}
+
+func recoding(to types.DataType) function {
+	return function{kinds: "AT", bind: func(s *scope, args []expr.Expr) expr.Expr {
+		if name := strings.ToUpper(textOf(args[1], "an encoding", "UTF8")); name != "UTF8" && name != "UTF-8" {
+			unsupported("the encoding %.100q", name)
+		}
+		if isLiteral(args[0]) && !to.Binary {
+			args[0] = s.cast(args[0], types.Binary())
+		}
+		if expr.ValueType(args[0].Type()).ID != types.String {
+			fail(types.ErrInvalidType, "%s has no encoding", TypeName(args[0].Type()))
+		}
+		return castOnDevice(args[0], to)
+	}}
+}
+
+// regexpCall calls a function on a string and a pattern. The argument at flagsAt, if there is one, becomes options.
+func regexpCall(name string, args []expr.Expr, flagsAt int) expr.Expr {
+	args = slices.Clone(args)
+	args[1] = regexpPattern(args[1])
+	var flags string
+	if flagsAt < len(args) {
+		if flags = textOf(args[flagsAt], "a list of flags", ""); isNull(args[flagsAt]) {
+			args[0] = expr.Null(textType)
+		}
+		args = slices.Delete(args, flagsAt, flagsAt+1)
+	}
+	if strings.Trim(flags, "icnms") != "" {
+		unsupported("the flags %.100q", flags)
+	}
+	options := []expr.Option{dotAll}
+	if strings.LastIndexAny(flags, "nm") > strings.LastIndex(flags, "s") {
+		options[0] = option("multiline", "MULTILINE_ENABLED")
+	}
+	if strings.LastIndex(flags, "i") > strings.LastIndex(flags, "c") {
+		options = append(options, option("case_sensitivity", "CASE_INSENSITIVE"))
+	}
+	return callWith(name, args, options...)
+}
+
+// replacementEscapes leaves a backslash that starts no escape as it is.
+var replacementEscapes = func() *strings.Replacer {
+	pairs := []string{`\\`, `\\`, `\&`, `\0`}
+	for group := '1'; group <= '9'; group++ {
+		pairs = append(pairs, `\`+string(group), `\`+string(group))
+	}
+	return strings.NewReplacer(append(pairs, `\`, `\\`)...)
+}()
+
+// regexpReplace takes a start, an occurrence and flags, any of which may be left out.
+func regexpReplace(_ *scope, args []expr.Expr) expr.Expr {
+	var flags expr.Expr = textLiteral("")
+	if last := len(args) - 1; last > 2 && isText(args[last].Type()) {
+		flags, args = args[last], args[:last]
+	}
+	letters, occurrence := textOf(flags, "a list of flags", ""), expr.Int32(1)
+	if strings.Contains(letters, "g") {
+		flags, occurrence = textLiteral(strings.ReplaceAll(letters, "g", "")), expr.Int32(0)
+	}
+	if !isNull(args[2]) {
+		args[2] = textLiteral(replacementEscapes.Replace(textOf(args[2], "a replacement", "")))
+	}
+	if len(args) > 5 {
+		invalid("the last argument of regexp_replace is its flags")
+	}
+	return regexpCall("regexp_replace", slices.Concat(args, []expr.Expr{expr.Int32(1), occurrence}[len(args)-3:], []expr.Expr{flags}), 5)
+}

@@ -1,0 +1,270 @@
+package sql
+
+import (
+	"errors"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"warpflight/gpu/expr"
+	"warpflight/gpu/types"
+)
+
+func (s *scope) operation(n *pg.A_Expr) (v value) {
+	operator, left, right := builtIn(n.GetName()), n.GetLexpr(), n.GetRexpr()
+	switch n.GetKind() { //nolint:exhaustive // The others are operators.
+	case pg.A_Expr_Kind_AEXPR_OP_ANY, pg.A_Expr_Kind_AEXPR_OP_ALL:
+		return value{Expr: s.quantified(n)}
+	case pg.A_Expr_Kind_AEXPR_DISTINCT, pg.A_Expr_Kind_AEXPR_NOT_DISTINCT:
+		return value{Expr: s.isDistinct(n)}
+	case pg.A_Expr_Kind_AEXPR_BETWEEN, pg.A_Expr_Kind_AEXPR_NOT_BETWEEN, pg.A_Expr_Kind_AEXPR_BETWEEN_SYM, pg.A_Expr_Kind_AEXPR_NOT_BETWEEN_SYM:
+		return value{Expr: s.between(n)}
+	case pg.A_Expr_Kind_AEXPR_NULLIF:
+		args := s.expressions([]*pg.Node{left, right})
+		return value{Expr: call("nullif", s.alike(args)...), numeric: anyNumeric(args) || !isInteger(args[1].Type()) && isNumber(args[1].Type()), name: "nullif"}
+	case pg.A_Expr_Kind_AEXPR_IN:
+		if v.Expr = s.inList(left, right.GetList().GetItems()); operator == "<>" {
+			v.Expr = not(v.Expr)
+		}
+		return v
+	case pg.A_Expr_Kind_AEXPR_SIMILAR:
+		return value{Expr: s.similar(operator, s.expression(left), s.expressions(right.GetFuncCall().GetArgs()))}
+	}
+	switch _, compares := comparisons[operator]; {
+	case left == nil:
+		return s.unary(operator, s.expression(right))
+	case compares:
+		return value{Expr: s.compareRows(operator, s.row(left), s.row(right))}
+	case operator == "+" || operator == "-":
+		return s.sum(operator, s.operand(left), s.operand(right))
+	case builtIn(right.GetFuncCall().GetFuncname()) == "like_escape" && len(right.GetFuncCall().GetArgs()) == 2 && strings.Contains(operator, "~~"):
+		x, args := s.expression(left), s.expressions(right.GetFuncCall().GetArgs())
+		return value{Expr: s.like(operator, x, args[0], s.constant(args[1], "an escape character", textLiteral("")))}
+	}
+	return s.binary(operator, s.expression(left), s.expression(right))
+}
+
+func (s *scope) unary(operator string, x value) value {
+	switch operator {
+	case "+":
+		e := s.as(x, float64Type)
+		call("abs", e) // It takes the same types.
+		return value{Expr: e, numeric: x.numeric}
+	case "-":
+		return value{Expr: call("negate", s.as(x, float64Type)), numeric: x.numeric}
+	case "~":
+		return value{Expr: call("bitwise_not", s.as(x, int64Type))}
+	case "@":
+		return s.apply("abs", []value{x})
+	case "|/":
+		return s.apply("sqrt", []value{x})
+	case "||/":
+		return s.apply("cbrt", []value{x})
+	}
+	unsupported("the prefix operator %s", operator)
+	return value{}
+}
+
+// operatorFunctions has the function that an operator stands for.
+var operatorFunctions = map[string]string{
+	"%": "mod", "^": "power", "^@": "starts_with",
+	"&": "bitwise_and", "|": "bitwise_or", "#": "bitwise_xor", "<<": "shift_left", ">>": "shift_right",
+}
+
+func (s *scope) binary(operator string, x, y value) value {
+	if _, ok := comparisons[operator]; ok {
+		return value{Expr: s.compare(operator, x, y)}
+	}
+	switch operator {
+	case "*", "/":
+		return s.product(operator, x, y)
+	case "||":
+		return value{Expr: s.concatenate(x, y)}
+	case "~~", "!~~", "~~*", "!~~*":
+		return value{Expr: s.like(operator, x, y, textLiteral(`\`))}
+	case "~", "!~", "~*", "!~*":
+		return value{Expr: matches(operator, s.as(x, textType), s.as(y, textType))}
+	}
+	if operatorFunctions[operator] == "" {
+		unsupported("the operator %s", operator)
+	}
+	return s.apply(operatorFunctions[operator], []value{x, y})
+}
+
+// numbers types the operands of arithmetic.
+func (s *scope) numbers(x, y value) (_, _ expr.Expr) {
+	if x.isUnknown() && y.isUnknown() {
+		return s.as(x, float64Type), s.as(y, float64Type)
+	}
+	first := s.typed(x)
+	if !y.isUnknown() {
+		first = s.as(x, y.Type())
+	}
+	second := s.as(y, first.Type())
+	if !isNumber(first.Type()) || !isNumber(second.Type()) {
+		return first, second
+	}
+	// A real stays one only beside another.
+	if a, b := expr.ValueType(first.Type()), expr.ValueType(second.Type()); (a.ID == types.Float32) != (b.ID == types.Float32) {
+		return s.cast(first, float64Type), s.cast(second, float64Type)
+	}
+	return first, second
+}
+
+// arithmetic calls the function of an operator, and names the operator if there is none for the types.
+func arithmetic(operator, function string, x, y expr.Expr) expr.Expr {
+	e, err := expr.NewCall(function, []expr.Expr{x, y})
+	if errors.Is(err, types.ErrInvalidType) || errors.Is(err, types.ErrTypeMismatch) {
+		fail(types.ErrInvalidType, "there is no operator %s %s %s", TypeName(x.Type()), operator, TypeName(y.Type()))
+	}
+	return folded(must(e, err))
+}
+
+func (s *scope) sum(operator string, x, y value) value {
+	function := map[string]string{"+": "add", "-": "subtract"}[operator]
+	if operator == "+" && (expr.ValueType(y.Type()).IsTimestamp() || x.months != nil) {
+		x, y = y, x
+	}
+	t := expr.ValueType(x.Type())
+	if x.months != nil || y.months != nil && !t.IsTimestamp() {
+		unsupported("a sum of intervals that have both months and days or time")
+	}
+	switch {
+	case x.isUnknown() && isInterval(y.Type()):
+		x = value{Expr: s.as(x, timestampType)}
+	case t.IsTimestamp() && y.isUnknown() && operator == "+":
+		y = s.step(y, t)
+	case !t.IsTimestamp():
+		first, second := s.numbers(x, y)
+		return value{Expr: arithmetic(operator, function, first, second), numeric: x.numeric || y.numeric}
+	}
+	time, step := s.typed(x), s.as(y, t)
+	if y.months != nil {
+		time = call(function, time, y.months)
+	}
+	e := arithmetic(operator, function, onClockOf(time, step.Type()), onClockOf(step, time.Type()))
+	if isInterval(step.Type()) && isDate(e.Type()) {
+		e = s.cast(e, timestampType)
+	}
+	return value{Expr: e}
+}
+
+// step types what is added to a time: text is an interval, and any other parameter days of a date.
+func (s *scope) step(v value, time types.DataType) value {
+	if l, _ := v.Expr.(*expr.Literal); !l.IsNull() {
+		return intervalValue(parseInterval(l.Text(), 0))
+	}
+	if isDate(time) {
+		return value{Expr: s.as(v, int32Type)}
+	}
+	return value{Expr: s.as(v, durationType)}
+}
+
+func (s *scope) product(operator string, x, y value) value {
+	function := map[string]string{"*": "multiply", "/": "divide"}[operator]
+	if operator == "*" && isInterval(y.Type()) {
+		x, y = y, x
+	}
+	if t := expr.ValueType(x.Type()); isInterval(t) {
+		factor := s.as(y, int64Type)
+		if t.IsMonthInterval() || !isNumber(factor.Type()) || operator == "*" && isInteger(factor.Type()) {
+			return value{Expr: arithmetic(operator, function, x.Expr, factor)}
+		}
+		ticks := s.cast(s.cast(s.cast(x.Expr, durationType), int64Type), float64Type)
+		return value{Expr: s.cast(s.cast(call(function, ticks, factor), int64Type), durationType)}
+	}
+	first, second := s.numbers(x, y)
+	numeric := x.numeric || y.numeric
+	if operator == "/" && numeric && isInteger(first.Type()) && isInteger(second.Type()) {
+		first = s.cast(first, float64Type)
+	}
+	return value{Expr: arithmetic(operator, function, first, second), numeric: numeric}
+}
+
+func (s *scope) concatenate(x, y value) expr.Expr {
+	first, second := s.typed(x), s.typed(y)
+	if !isText(first.Type()) && !isText(second.Type()) {
+		return arithmetic("||", "str_concat", first, second)
+	}
+	// A chain is one call, which builds one string.
+	operands := []expr.Expr{s.cast(first, textType)}
+	if c, ok := first.(*expr.Call); ok && c.Function().Name == "str_concat" {
+		operands = append([]expr.Expr(nil), c.Args()...)
+	}
+	return call("str_concat", append(operands, s.cast(second, textType))...)
+}
+
+// negatedIf applies the ! at the start of an operator.
+func negatedIf(operator string, e expr.Expr) expr.Expr {
+	if operator[0] == '!' {
+		return not(e)
+	}
+	return e
+}
+
+func (s *scope) like(operator string, x, pattern value, escape *expr.Literal) expr.Expr {
+	function, args := "like", []expr.Expr{s.as(x, textType), s.as(pattern, textType)}
+	if strings.HasSuffix(operator, "*") {
+		function = "ilike"
+	}
+	if escape.IsNull() {
+		return expr.Null(booleanType)
+	}
+	if l, ok := args[1].(*expr.Literal); escape.Text() != "" && (!ok || strings.Contains(l.Text(), escape.Text())) {
+		args = append(args, escape)
+	}
+	return negatedIf(operator, call(function, args...))
+}
+
+// dotAll makes a dot match a newline, as it does in PostgreSQL.
+var dotAll = option("dotall", "DOTALL_ENABLED")
+
+func matches(operator string, x, pattern expr.Expr) expr.Expr {
+	function := "regexp_like"
+	if strings.HasSuffix(operator, "*") {
+		function = "regex_imatch"
+	}
+	return negatedIf(operator, callWith(function, []expr.Expr{x, regexpPattern(pattern)}, dotAll))
+}
+
+// regexpPattern rewrites the escapes that mean something else in PostgreSQL than in Go.
+func regexpPattern(pattern expr.Expr) expr.Expr {
+	if l, ok := pattern.(*expr.Literal); ok && !l.IsNull() && isText(l.Type()) {
+		return textLiteral(regexpEscapes.Replace(l.Text()))
+	}
+	return pattern
+}
+
+var regexpEscapes = strings.NewReplacer(`\\`, `\\`, `\y`, `\b`, `\Y`, `\B`, `\b`, `\x08`, `\B`, `\\`, `\Z`, `\z`)
+
+// similar is SIMILAR TO, whose arguments are the pattern and perhaps an escape character.
+func (s *scope) similar(operator string, x value, args []value) expr.Expr {
+	subject, pattern, escape := s.as(x, textType), s.constant(args[0], "a pattern", textLiteral("")), textLiteral(`\`)
+	if len(args) > 1 {
+		escape = s.constant(args[1], "an escape character", escape)
+	}
+	if pattern.IsNull() || escape.IsNull() {
+		return expr.Null(booleanType)
+	}
+	var out strings.Builder
+	escaped, inClass := false, false
+	for _, r := range pattern.Text() {
+		switch c := string(r); {
+		case escaped:
+			escaped = false
+			out.WriteString(`\` + c)
+		case c == escape.Text():
+			escaped = true
+		case c == `\` || !inClass && strings.Contains(".^$", c):
+			out.WriteString(`\` + c)
+		case r == '%' && !inClass:
+			out.WriteString(".*")
+		case r == '_' && !inClass:
+			out.WriteString(".")
+		default:
+			inClass = r == '[' || inClass && r != ']'
+			out.WriteString(c)
+		}
+	}
+	return negatedIf(operator, callWith("regexp_full_match", []expr.Expr{subject, regexpPattern(textLiteral(out.String()))}, dotAll))
+}

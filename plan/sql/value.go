@@ -1,0 +1,218 @@
+package sql
+
+import (
+	"slices"
+
+	"warpflight/gpu/expr"
+	"warpflight/gpu/types"
+)
+
+// value is a bound expression.
+type value struct {
+	expr.Expr
+	// open is set for a constant that takes its type from its place.
+	open *open
+	// months is the rest of an interval that has both months and time.
+	months *expr.Literal
+	// name is that of the result column, and weak says that a cast's would replace it.
+	name string
+	weak bool
+	// numeric marks an integer that PostgreSQL would hold as a numeric or a float,
+	// such as a sum of bigints. Its quotients keep their fraction.
+	numeric bool
+}
+
+// open describes a string, a null, a parameter or an ARRAY[...].
+type open struct {
+	place     int32
+	parameter int // from 1
+	array     bool
+	elements  []value
+}
+
+func exprsOf(values []value) []expr.Expr {
+	return each(values, func(v value) expr.Expr { return v.Expr })
+}
+
+func anyNumeric(values []value) bool {
+	return slices.ContainsFunc(values, func(v value) bool { return v.numeric })
+}
+
+func isLiteral(e expr.Expr) bool {
+	_, ok := e.(*expr.Literal)
+	return ok
+}
+
+// isUnknown reports whether v says nothing about its own type.
+func (v value) isUnknown() bool {
+	l, _ := v.Expr.(*expr.Literal)
+	return v.open != nil && (l.IsNull() || isText(l.Type()))
+}
+
+// call resolves a function of the table, and folds plain arithmetic.
+func call(name string, args ...expr.Expr) expr.Expr { return callWith(name, args) }
+
+func callWith(name string, args []expr.Expr, options ...expr.Option) expr.Expr {
+	return folded(must(expr.NewCall(name, args, options...)))
+}
+
+func folded(e expr.Expr) expr.Expr {
+	if l := expr.Fold(e); l != nil {
+		return l
+	}
+	return e
+}
+
+func option(name, choice string) expr.Option {
+	return expr.Option{Name: name, Values: []string{choice}}
+}
+
+// typed returns v where nothing asks for a type. What is unknown is then text.
+func (b *binder) typed(v value) expr.Expr {
+	switch {
+	case v.open != nil && v.open.array:
+		return b.array(v.open.elements, types.DataType{})
+	case v.open != nil && v.Type().ID == types.Empty:
+		return expr.Null(textType)
+	}
+	return v.Expr
+}
+
+// as returns v for a place that asks for the type t. It rounds nothing, so the
+// result may have another type, which whoever reads it converts or refuses.
+func (b *binder) as(v value, t types.DataType) expr.Expr {
+	if t = plain(t); v.open == nil || t.ID == types.Empty {
+		return b.typed(v)
+	}
+	if v.open.array {
+		return b.array(v.open.elements, t.Elem())
+	}
+	if p := v.open.parameter; p > 0 && b.inferred[p-1].ID == types.Empty {
+		b.inferred[p-1] = t
+	}
+	switch l, _ := v.Expr.(*expr.Literal); {
+	case l.IsNull():
+		return expr.Null(t)
+	case isText(l.Type()):
+		before := b.place
+		b.place = v.open.place
+		e := b.literalOf(l.Text(), t)
+		b.place = before
+		return fitted(e, t)
+	case l.Type().IsIntegralNotBool() && t.IsIntegralNotBool():
+		return fitted(l, t)
+	}
+	return v.Expr
+}
+
+// plain returns t without what only says how a column is laid out.
+func plain(t types.DataType) types.DataType {
+	if t = expr.ValueType(t); t.ID == types.String {
+		t.Form, t.Size = types.Plain, 0
+	}
+	return t
+}
+
+// fitted returns e in the type t if it is an exact number or a time that t holds as it is.
+func fitted(e expr.Expr, t types.DataType) expr.Expr {
+	l, ok := e.(*expr.Literal)
+	if t = expr.ValueType(t); ok && (isExact(l.Type()) && isExact(t) || l.Type().IsChrono() && t.IsChrono()) {
+		if converted, ok := l.Convert(t); ok {
+			return converted
+		}
+	}
+	return e
+}
+
+// alike types values that must share a type, by those that have one.
+func (b *binder) alike(values []value) []expr.Expr {
+	var known []expr.Expr
+	for _, bound := range []bool{false, true} { // A parameter's own type counts only among unknowns.
+		for _, v := range values {
+			if v.open == nil || bound && !v.isUnknown() {
+				known = append(known, v.Expr)
+			}
+		}
+		if len(known) > 0 {
+			break
+		}
+	}
+	t := commonType(known)
+	return each(values, func(v value) expr.Expr { return onClockOf(b.as(v, t), t) })
+}
+
+func commonType(exprs []expr.Expr) (t types.DataType) {
+	for _, e := range exprs {
+		own := expr.ValueType(e.Type())
+		if t.Identical(own) || t.TimeZone != "" && own.IsTimestamp() && own.TimeZone == "" {
+			continue
+		}
+		if own.TimeZone != "" && t.IsTimestamp() && t.TimeZone == "" {
+			t = own
+		}
+		common, err := expr.CommonType(t, own)
+		if err != nil {
+			fail(types.ErrTypeMismatch, "%s and %s have no common type", TypeName(t), TypeName(own))
+		}
+		t = common
+	}
+	return t
+}
+
+// onClockOf reads a date or a timestamp without a zone by the clock of t, if that has a zone.
+func onClockOf(e expr.Expr, t types.DataType) expr.Expr {
+	own := expr.ValueType(e.Type())
+	if t.TimeZone == "" || !own.IsTimestamp() || own.TimeZone != "" {
+		return e
+	}
+	if own.ID > t.ID {
+		t.ID = own.ID
+	}
+	return must(expr.NewCast(e, t, expr.CastError))
+}
+
+// array makes a list literal, whose elements are of the type t if that is not Empty and holds them.
+func (b *binder) array(elements []value, t types.DataType) expr.Expr {
+	var exprs []expr.Expr
+	if t.ID == types.Empty {
+		exprs = b.alike(elements)
+	} else {
+		exprs = each(elements, func(v value) expr.Expr {
+			if t.IsFloatingPoint() && isNumber(v.Type()) {
+				return b.cast(v.Expr, t)
+			}
+			return fitted(b.as(v, t), t)
+		})
+	}
+	if len(exprs) > 0 {
+		t = commonType(exprs)
+	} else if t.ID == types.Empty {
+		t = textType
+	}
+	return b.list(exprs, t)
+}
+
+func (b *binder) list(elements []expr.Expr, t types.DataType) *expr.Literal {
+	return must(expr.NewList(t, each(elements, func(e expr.Expr) *expr.Literal {
+		l, ok := b.cast(e, t).(*expr.Literal)
+		if !ok {
+			unsupported("an array of other than constants")
+		}
+		return l
+	})))
+}
+
+// constant returns v, which must be a literal, for a place that asks for the type of
+// sample. That stands in for a parameter while the statement is only described.
+func (b *binder) constant(v value, what string, sample *expr.Literal) *expr.Literal {
+	l, ok := b.as(v, sample.Type()).(*expr.Literal)
+	if !ok {
+		unsupported("%s that is not a constant", what)
+	}
+	if b.Describe && l.IsNull() {
+		return sample
+	}
+	return l
+}
+
+func textLiteral(text string) *expr.Literal { return must(expr.NewString(text)) }
