@@ -67,6 +67,7 @@ func Dial(o Options) (*Client, error) {
 	options := []grpc.DialOption{
 		grpc.WithTransportCredentials(transport), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
 		grpc.WithInitialWindowSize(window), grpc.WithInitialConnWindowSize(window),
+		grpc.WithIdleTimeout(0), // The session lasts as long as the connection.
 	}
 	if header := o.authorization(); header != "" {
 		options = append(options, grpc.WithPerRPCCredentials(header))
