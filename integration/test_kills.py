@@ -11,13 +11,17 @@ import pyarrow as pa
 from harness import PATIENCE_SECONDS, THOROUGH, Server
 from pyarrow import flight
 
-KILLS = int(os.environ.get("WARPFLIGHT_TEST_KILLS", "200" if THOROUGH else "8"))
+KILLS = int(os.environ.get("WARPFLIGHT_TEST_KILLS", "200" if THOROUGH else "15"))
 WRITERS = 3
 
 
 def rows_of(write, count):
     numbers = pa.array(np.arange(count))
     return pa.table({"write": np.full(count, write), "row": numbers, "text": numbers.cast(pa.string())})
+
+
+def table_of(state):
+    return None if state is None else pa.concat_tables(rows_of(*part) for part in [(0, 0), *state])
 
 
 @dataclass
@@ -45,20 +49,24 @@ class Writer:
     def write(self, server):
         self.writes += 1
         held = self.acknowledged
-        (action,) = self.chance.choices(["append", "replace", "drop"], [12, 2, 1])
+        (action,) = self.chance.choices(["append", "replace", "drop", "delete"], [12, 2, 1, 2])
         if action == "drop" and held is not None:
             self.attempted = None
             server.action("drop", self.name.encode())
+        elif action == "delete" and held:
+            write, _ = self.chance.choice(held)
+            self.attempted = [part for part in held if part[0] != write]
+            server.execute(f"DELETE FROM {self.name} WHERE write = {write}")
         else:
             part = (self.writes, self.chance.choice([1, 1, 10, 100, 1000, 20_000]))
             self.attempted = [*held, part] if held and action == "append" else [part]
-            server.put(self.name, rows_of(*part), mode="create" if held is None else action, batch_rows=3000)
+            mode = "create" if held is None else "replace" if action == "replace" else "append"
+            server.put(self.name, rows_of(*part), mode=mode, batch_rows=3000)
 
     def check(self, server):
         found = server.get(self.name) if self.name in server.tables() else None
         states = [self.acknowledged, self.attempted]
-        tables = [state and pa.concat_tables([rows_of(0, 0), *(rows_of(*part) for part in state)]) for state in states]
-        matching = [state for state, table in zip(states, tables, strict=True) if table == found]
+        matching = [state for state in states if table_of(state) == found]
         assert matching, f"{self.name} is neither {states[0]} nor {states[1]}"
         self.acknowledged = self.attempted = matching[0]
 

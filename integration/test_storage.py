@@ -127,6 +127,41 @@ def test_what_a_plan_writes_is_saved(tmp_path):
         assert before == EVERY_TYPE.slice(1, 5)
 
 
+def test_what_sql_writes_is_saved(tmp_path):
+    with killed(tmp_path, "--chunk-rows=2") as server:
+        server.put("source", EVERY_TYPE)
+        server.execute(
+            "CREATE TABLE computed AS SELECT int8 / 2 AS half, upper(string), date32 - date32 AS d FROM source"
+        )
+        server.execute("CREATE TABLE declared (id bigint NOT NULL, price numeric(9, 2), at timestamptz, took interval)")
+        server.execute("INSERT INTO declared VALUES (1, 2.5, '2024-01-01 00:00Z', '1 day'), (2, NULL, NULL, NULL)")
+        server.execute("CREATE TABLE dropped (id int)")
+        server.execute("DROP TABLE dropped")
+        assert server.execute("DELETE FROM source WHERE int8 = 0") == 1
+        before = {name: server.get(name) for name in server.tables()}
+    assert before["source"] == pa.concat_tables([EVERY_TYPE.slice(0, 3), EVERY_TYPE.slice(4)])
+    with Server(data_dir=tmp_path) as server:
+        assert server.tables() == ["computed", "declared", "source"]
+        for name, table in before.items():
+            assert_identical(server.get(name), table)
+        assert server.execute("INSERT INTO declared SELECT * FROM declared") == 2
+
+
+def test_no_query_reads_a_file(tmp_path, server):
+    file = tmp_path / "t.parquet"
+    pq.write_table(SMALL, file)
+    server.put("t", SMALL.slice(0, 0))
+    read = Plan.read("t", SMALL.schema)
+    del read.rel["read"]["named_table"]
+    read.rel["read"]["local_files"] = {"items": [{"uri_file": file.as_uri(), "parquet": {}}]}
+    with pytest.raises(pa.ArrowNotImplementedError, match="local_files"):
+        server.query(bytes(read))
+    for query in (f'TABLE "{file}"', f"SELECT * FROM read_parquet('{file}')", f"COPY t FROM '{file}'"):
+        with pytest.raises(pa.ArrowException):
+            server.sql(query)
+    assert server.get("t").num_rows == 0
+
+
 def test_names_never_become_paths(tmp_path):
     names = ["../outside", str(tmp_path / "absolute"), "a/b", ".", "nul\0", "T", "t", "é" * 512, 'quo"te\n', "\u2028<"]
     with killed(tmp_path / "new" / "data") as server:
@@ -219,10 +254,12 @@ def test_damage_stays_with_its_table(tmp_path, suffix, harm):
     with killed(tmp_path) as server:
         assert file.name in server.wait_for_log(level="error")["message"]
         assert server.tables() == ["fine", "hurt"]
+        assert "hurt" in server.sql("SELECT table_name FROM information_schema.tables")[0].to_pylist()
         for use in (
             lambda: server.get("hurt"),
             lambda: server.query(bytes(Plan.read("hurt", SMALL.schema))),
             lambda: server.put("hurt", SMALL, mode="append"),
+            lambda: server.execute("DELETE FROM hurt"),
         ):
             with pytest.raises(pa.ArrowException, match=f"damaged file .*{file.name}.*drop or replace"):
                 use()
@@ -236,7 +273,7 @@ def test_damage_stays_with_its_table(tmp_path, suffix, harm):
     harm(file)
     with killed(tmp_path) as server:
         if harm is flip:
-            server.action("drop", b"hurt")
+            server.execute("DROP TABLE hurt")
         server.put("hurt", EVERY_TYPE, mode="create" if harm is flip else "replace")
     with Server(data_dir=tmp_path) as server:
         assert server.get("hurt") == EVERY_TYPE
