@@ -31,7 +31,7 @@ func EachRow(batch arrow.Record, schema types.Schema, use func([]*expr.Literal) 
 // literalAt copies one value out of an array of type t.
 func literalAt(host arrow.Array, row int, t types.DataType) (*expr.Literal, error) {
 	if t.ID == types.Empty || host.IsNull(row) {
-		return expr.Null(t), nil
+		return expr.Null(literalType(t)), nil
 	}
 	switch host := host.(type) {
 	case *array.Dictionary:
@@ -73,5 +73,16 @@ func listAt(host array.ListLike, row int, element types.DataType) (_ *expr.Liter
 			return nil, err
 		}
 	}
-	return expr.NewList(expr.ValueType(element), elements)
+	return expr.NewList(literalType(element), elements)
+}
+
+// literalType is the type of a value of a column of type t: no Arrow layout shows in it.
+func literalType(t types.DataType) types.DataType {
+	switch t = expr.ValueType(t); {
+	case t.ID == types.String:
+		return types.DataType{ID: types.String, Binary: t.Binary}
+	case t.ID == types.List && t.Form != types.Map:
+		return types.ListOf(types.Item(literalType(t.Elem())))
+	}
+	return t
 }

@@ -93,7 +93,7 @@ func (s *service) analyze(ctx context.Context, plan []byte) ([]byte, error) {
 }
 
 func (s *service) report(ctx context.Context, plan []byte, write func(*exec.Query, context.Context) (string, error)) ([]byte, error) {
-	query, err := s.engine.Prepare(ctx, exec.Request{Plan: plan})
+	query, err := s.engine.Prepare(ctx, exec.Request{Plan: asPlan(plan)})
 	if err != nil {
 		return nil, err
 	}

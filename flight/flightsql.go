@@ -93,11 +93,7 @@ func (s *service) commandSchema(ctx context.Context, command proto.Message) ([]b
 	if err != nil {
 		return nil, err
 	}
-	return inSession(ctx, s, func(c *caller, ctx context.Context) ([]byte, error) {
-		described := *st
-		result, err := c.describe(ctx, &described)
-		return result.GetDatasetSchema(), err
-	})
+	return inSession(ctx, s, func(c *caller, ctx context.Context) ([]byte, error) { return c.schemaOf(ctx, st) })
 }
 
 // commandGet answers DoGet. The ticket of a metadata command is the command.

@@ -14,6 +14,7 @@ import (
 	"warpflight/exec/catalog"
 	"warpflight/flight/internal/metadata"
 	"warpflight/gpu/types"
+	"warpflight/plan/sql"
 )
 
 // What an ingest asks for if the table is missing, and if it exists.
@@ -51,7 +52,7 @@ func (c *caller) ingest(ctx context.Context, command *sqlpb.CommandStatementInge
 	if len(reader.Schema().Fields) == 0 {
 		return 0, fmt.Errorf("%w: a table needs at least one column", types.ErrInvalidArgument)
 	}
-	if !errors.Is(tables.Check(name, mode, reader.Schema()), types.ErrTypeMismatch) {
+	if !needsInsert(tables, name, mode, reader.Schema()) {
 		return c.store(ctx, tables, name, mode, reader)
 	}
 	err = c.withUpload(ctx, reader, nil, func(_ *cuda.Stream, input *catalog.Table) error {
@@ -68,18 +69,29 @@ func (c *caller) ingest(ctx context.Context, command *sqlpb.CommandStatementInge
 	return rows, err
 }
 
+// needsInsert reports whether rows of a schema must be converted or measured before a table takes them.
+func needsInsert(tables *catalog.Catalog, name string, mode catalog.Mode, schema types.Schema) bool {
+	if mode != catalog.Append && mode != catalog.Insert {
+		return false
+	}
+	table, err := tables.Pin(name)
+	defer table.Release()
+	return err == nil &&
+		(errors.Is(tables.Check(name, mode, schema), types.ErrTypeMismatch) || slices.ContainsFunc(table.Schema().Fields, metadata.HasLength))
+}
+
 // ingestTarget returns the tables among which the command's table belongs.
 func (c *caller) ingestTarget(ctx context.Context, command *sqlpb.CommandStatementIngest) (*catalog.Catalog, error) {
 	switch name, schema := command.GetCatalog(), command.GetSchema(); {
-	case name != "" && name != metadata.Catalog:
-		return nil, fmt.Errorf("%w: catalog %.100q; the only one is %s", errGone, name, metadata.Catalog)
-	case schema == metadata.Temporary, schema == "" && command.GetTemporary():
+	case name != "" && name != sql.Database:
+		return nil, fmt.Errorf("%w: catalog %.100q; the only one is %s", errGone, name, sql.Database)
+	case schema == sql.TemporarySchema, schema == "" && command.GetTemporary():
 		err := c.openSession(ctx)
 		return c.temporary(), err
 	case command.GetTemporary():
-		return nil, fmt.Errorf("%w: a temporary table is in the schema %s, not %.100q", types.ErrInvalidArgument, metadata.Temporary, schema)
-	case schema != "" && schema != metadata.Public:
-		return nil, fmt.Errorf("%w: schema %.100q; tables go in %s or %s", errGone, schema, metadata.Public, metadata.Temporary)
+		return nil, fmt.Errorf("%w: a temporary table is in the schema %s, not %.100q", types.ErrInvalidArgument, sql.TemporarySchema, schema)
+	case schema != "" && schema != sql.PublicSchema:
+		return nil, fmt.Errorf("%w: schema %.100q; tables go in %s or %s", errGone, schema, sql.PublicSchema, sql.TemporarySchema)
 	}
 	return c.Tables, nil
 }

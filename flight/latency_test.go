@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 	pb "github.com/apache/arrow/go/v17/arrow/flight"
+	sqlpb "github.com/apache/arrow/go/v17/arrow/flight/gen/flight"
 	"github.com/stretchr/testify/require"
 	spb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 	"google.golang.org/grpc/metadata"
@@ -30,6 +31,14 @@ func pointQuery(t testing.TB, key int64) *pb.FlightDescriptor {
 				{"value": {"selection": {"directReference": {"structField": {}}, "rootReference": {}}}},
 				{"value": {"literal": {"i64": "%d"}}}]}}}}}}]}`, key), &plan))
 	command, err := proto.Marshal(&plan)
+	require.NoError(t, err)
+	return &pb.FlightDescriptor{Type: pb.DescriptorCMD, Cmd: command}
+}
+
+// pointStatement is pointQuery in Flight SQL.
+func pointStatement(t testing.TB, key int64) *pb.FlightDescriptor {
+	t.Helper()
+	command, err := pack(&sqlpb.CommandStatementQuery{Query: fmt.Sprint("SELECT n FROM t WHERE n = ", key)})
 	require.NoError(t, err)
 	return &pb.FlightDescriptor{Type: pb.DescriptorCMD, Cmd: command}
 }
@@ -93,12 +102,16 @@ func BenchmarkPointQuery(b *testing.B) {
 	client, _ := start(b)
 	descriptor, schema, batch := upload(b, 1_000_000)
 	require.NoError(b, put(b, client, descriptor, schema, batch))
-	queries := make([]*pb.FlightDescriptor, 1000)
-	for key := range queries {
-		queries[key] = pointQuery(b, int64(key))
-	}
-	numbers(b, client, ticketFor(b, client, queries[0]))
-	for key := 0; b.Loop(); key = (key + 1) % len(queries) {
-		require.Equal(b, []int64{int64(key)}, numbers(b, client, ticketFor(b, client, queries[key])))
+	for name, query := range map[string]func(testing.TB, int64) *pb.FlightDescriptor{"plan": pointQuery, "SQL": pointStatement} {
+		b.Run(name, func(b *testing.B) {
+			queries := make([]*pb.FlightDescriptor, 1000)
+			for key := range queries {
+				queries[key] = query(b, int64(key))
+			}
+			numbers(b, client, ticketFor(b, client, queries[0]))
+			for key := 0; b.Loop(); key = (key + 1) % len(queries) {
+				require.Equal(b, []int64{int64(key)}, numbers(b, client, ticketFor(b, client, queries[key])))
+			}
+		})
 	}
 }

@@ -10,7 +10,7 @@ import (
 	pb "github.com/apache/arrow/go/v17/arrow/flight"
 	sqlpb "github.com/apache/arrow/go/v17/arrow/flight/gen/flight"
 
-	"warpflight/flight/internal/metadata"
+	"warpflight/plan/sql"
 )
 
 // The names of a session's options.
@@ -49,9 +49,9 @@ func (o *options) set(name string, value *pb.SessionOptionValue) (fault sqlpb.Se
 	}
 	switch name {
 	case catalogOption:
-		ok = isText && (text == "" || text == metadata.Catalog)
+		ok = isText && (text == "" || text == sql.Database)
 	case schemaOption:
-		ok = isText && (text == "" || text == metadata.Public)
+		ok = isText && (text == "" || text == sql.PublicSchema)
 	case applicationOption:
 		if ok = isText && len(text) <= maxApplicationBytes; ok {
 			o.application = text
@@ -93,7 +93,7 @@ func (s *service) getSessionOptions(ctx context.Context, _ *pb.GetSessionOptions
 	return inSession(ctx, s, func(c *caller, _ context.Context) (*pb.GetSessionOptionsResult, error) {
 		o := c.options()
 		values, err := pb.NewSessionOptionValues(map[string]any{
-			catalogOption: metadata.Catalog, schemaOption: metadata.Public,
+			catalogOption: sql.Database, schemaOption: sql.PublicSchema,
 			timeoutOption: o.timeout.Milliseconds(), applicationOption: o.application,
 		})
 		return &pb.GetSessionOptionsResult{SessionOptions: values}, err

@@ -29,7 +29,7 @@ func parseDescriptor(d *pb.FlightDescriptor) (request, error) {
 	switch {
 	case d.GetType() == pb.DescriptorCMD:
 		command, err := unpack(d.GetCmd())
-		return request{isPlan: command == nil, plan: d.GetCmd(), command: command}, err
+		return request{isPlan: command == nil, plan: asPlan(d.GetCmd()), command: command}, err
 	case d.GetType() == pb.DescriptorPATH && len(d.GetPath()) == 1:
 		return request{table: d.GetPath()[0]}, nil
 	}
@@ -49,6 +49,14 @@ func parseTicket(ticket []byte) (request, error) {
 	}
 	return request{}, fmt.Errorf("%w: not a ticket of this server; take one from the endpoints that GetFlightInfo returns",
 		types.ErrInvalidArgument)
+}
+
+// asPlan keeps an empty plan from being nil, which the engine takes for SQL.
+func asPlan(content []byte) []byte {
+	if content == nil {
+		return []byte{}
+	}
+	return content
 }
 
 func (r request) ticket() []byte {

@@ -1,6 +1,7 @@
 package flight
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -90,6 +91,18 @@ func (c *caller) prepareAnew(ctx context.Context, st *statement, parameters []*e
 	})
 }
 
+// prepareFirst is prepare for the first row of values, or for none if there are no parameters.
+func (c *caller) prepareFirst(ctx context.Context, st *statement) (query *exec.Query, _ error) {
+	err := st.eachRun(func(parameters []*expr.Literal) (err error) {
+		query, err = c.prepare(ctx, st, parameters)
+		return cmp.Or(err, io.EOF)
+	})
+	if query == nil {
+		return nil, err
+	}
+	return query, nil
+}
+
 // keep takes over a query for the statement's next call. It must be for the first row of values.
 func (c *caller) keep(st *statement, query *exec.Query) {
 	wait := handoverTime
@@ -129,6 +142,20 @@ func (c *caller) describe(ctx context.Context, st *statement) (_ *sqlpb.ActionCr
 	}
 	result.ParameterSchema, err = arrowio.EncodeSchema(metadata.Parameters(d.Parameters))
 	return result, err
+}
+
+// schemaOf returns the encoded schema of a statement's result, which may depend on the types of its values.
+func (c *caller) schemaOf(ctx context.Context, st *statement) ([]byte, error) {
+	if st.writes || st.values == nil || st.values.rows == 0 {
+		result, err := c.describe(ctx, &statement{sql: st.sql, plan: st.plan})
+		return result.GetDatasetSchema(), err
+	}
+	query, err := c.prepareFirst(ctx, st)
+	if err != nil {
+		return nil, err
+	}
+	defer c.keep(st, query)
+	return arrowio.EncodeSchema(st.resultSchema(query.Schema()))
 }
 
 func createPrepared[Request proto.Message](s *service, ctx context.Context, request Request) (proto.Message, error) {

@@ -15,7 +15,6 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
-	"warpflight/exec"
 	"warpflight/exec/arrowio"
 	"warpflight/gpu/expr"
 	"warpflight/gpu/types"
@@ -26,10 +25,7 @@ var ticketLimits = limits{entries: 16_384, bytes: 1 << 30, idle: 15 * time.Minut
 // emptyHandle starts the ticket of a result without rows, and its schema follows.
 const emptyHandle = "empty:"
 
-var (
-	errChanged = errors.New("the result's columns have changed")
-	errEnough  = errors.New("one row of values is enough")
-)
+var errChanged = errors.New("the result's columns have changed")
 
 // ticket is a query that GetFlightInfo has announced. Each DoGet runs it.
 type ticket struct {
@@ -49,21 +45,14 @@ func (c *caller) start(ctx context.Context, descriptor *pb.FlightDescriptor, st 
 		rows, err := c.execute(ctx, st, st.values.replay())
 		return c.written(descriptor, rows, err)
 	case st.values != nil && st.values.rows == 0:
-		described := *st
-		result, err := c.describe(ctx, &described)
+		schema, err := c.schemaOf(ctx, st)
 		if err != nil {
 			return nil, err
 		}
-		return c.announce(descriptor, emptyHandle+string(result.GetDatasetSchema()), result.GetDatasetSchema(), 0)
+		return c.announce(descriptor, emptyHandle+string(schema), schema, 0)
 	}
-	var query *exec.Query
-	err := st.eachRun(func(parameters []*expr.Literal) (err error) {
-		if query, err = c.prepare(ctx, st, parameters); err != nil {
-			return err
-		}
-		return errEnough
-	})
-	if !errors.Is(err, errEnough) {
+	query, err := c.prepareFirst(ctx, st)
+	if err != nil {
 		return nil, err
 	}
 	if query.Writes() {

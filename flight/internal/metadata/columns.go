@@ -11,6 +11,7 @@ import (
 	"warpflight/exec"
 	"warpflight/exec/catalog"
 	"warpflight/gpu/types"
+	"warpflight/plan/sql"
 )
 
 const labelPrefix = "ARROW:FLIGHT:SQL:"
@@ -20,7 +21,7 @@ const labelPrefix = "ARROW:FLIGHT:SQL:"
 func Labelled(schema types.Schema, pairs ...string) types.Schema {
 	schema.Fields = slices.Clone(schema.Fields)
 	for i, f := range schema.Fields {
-		keys, values := []string{flightsql.TypeNameKey}, []string{exec.TypeName(f.Type)}
+		keys, values := []string{flightsql.TypeNameKey}, []string{sql.TypeName(f.Type)}
 		add := func(key, value string) { keys, values = append(keys, key), append(values, value) }
 		if f.Type.IsFixedPoint() {
 			add(flightsql.PrecisionKey, strconv.Itoa(int(f.Type.Precision)))
@@ -31,7 +32,7 @@ func Labelled(schema types.Schema, pairs ...string) types.Schema {
 		}
 		for j, key := range f.Metadata.Keys() {
 			// A result that was uploaded again still has the labels that it left with.
-			if !strings.HasPrefix(key, labelPrefix) {
+			if !strings.HasPrefix(key, labelPrefix) || key == flightsql.PrecisionKey && HasLength(f) {
 				add(key, f.Metadata.Values()[j])
 			}
 		}
@@ -40,10 +41,15 @@ func Labelled(schema types.Schema, pairs ...string) types.Schema {
 	return schema
 }
 
+// HasLength reports whether a column is a varchar(n).
+func HasLength(f types.Field) bool {
+	return f.Type.ID == types.String && f.Metadata.FindKey(flightsql.PrecisionKey) >= 0
+}
+
 // tableSchema has the columns that selecting all of a table gives.
 func tableSchema(schemaName string, table catalog.Summary) types.Schema {
 	schema := types.Schema{Fields: exec.Decoded(table.Schema.Fields), Metadata: table.Schema.Metadata}
-	return Labelled(schema, flightsql.CatalogNameKey, Catalog, flightsql.SchemaNameKey, schemaName, flightsql.TableNameKey, table.Name,
+	return Labelled(schema, flightsql.CatalogNameKey, sql.Database, flightsql.SchemaNameKey, schemaName, flightsql.TableNameKey, table.Name,
 		flightsql.IsAutoIncrementKey, "0")
 }
 

@@ -16,14 +16,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"warpflight/exec/catalog"
-)
-
-// The one catalog, and its schemas.
-const (
-	Catalog     = "warpflight"
-	Information = "information_schema"
-	Temporary   = "pg_temp"
-	Public      = "public"
+	"warpflight/plan/sql"
 )
 
 // Tables are those that a caller sees. Temporary may be nil.
@@ -60,7 +53,7 @@ func Answer(command proto.Message, tables Tables) (_ []arrow.Record, err error) 
 	out := &answer{builder: array.NewRecordBuilder(memory.DefaultAllocator, SchemaOf(command))}
 	switch m := command.(type) {
 	case *pb.CommandGetCatalogs:
-		out.add(Catalog)
+		out.add(sql.Database)
 	case *pb.CommandGetDbSchemas:
 		err = out.schemas(m)
 	case *pb.CommandGetTables:

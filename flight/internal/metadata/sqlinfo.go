@@ -11,6 +11,7 @@ import (
 
 	"warpflight/exec/arrowio"
 	"warpflight/exec/catalog"
+	"warpflight/plan/sql"
 )
 
 // unlimited is also what a limit says when it is unknown, or of something that does not exist.
@@ -121,7 +122,7 @@ var sqlInfo = map[pb.SqlInfo]any{
 	pb.SqlInfo_SQL_MAX_CATALOG_NAME_LENGTH:     identifierBytes,
 	pb.SqlInfo_SQL_MAX_ROW_SIZE:                unlimited,
 	pb.SqlInfo_SQL_MAX_ROW_SIZE_INCLUDES_BLOBS: true,
-	pb.SqlInfo_SQL_MAX_STATEMENT_LENGTH:        unlimited,
+	pb.SqlInfo_SQL_MAX_STATEMENT_LENGTH:        int64(sql.MaxBytes),
 	pb.SqlInfo_SQL_MAX_STATEMENTS:              int64(MaxStatements),
 	pb.SqlInfo_SQL_MAX_TABLE_NAME_LENGTH:       int64(catalog.MaxNameBytes),
 	pb.SqlInfo_SQL_MAX_TABLES_IN_SELECT:        unlimited,

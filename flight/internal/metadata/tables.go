@@ -8,10 +8,10 @@ import (
 
 	pb "github.com/apache/arrow/go/v17/arrow/flight/gen/flight"
 
-	"warpflight/exec"
 	"warpflight/exec/arrowio"
 	"warpflight/exec/catalog"
 	"warpflight/gpu/types"
+	"warpflight/plan/sql"
 )
 
 // The kinds of table, as JDBC names them.
@@ -23,7 +23,7 @@ const (
 
 // schemaNames are in the order of an answer. ADBC takes the first table of a
 // name, and so gets a temporary table before the one that it hides.
-var schemaNames = []string{Information, Temporary, Public}
+var schemaNames = []string{sql.InformationSchema, sql.TemporarySchema, sql.PublicSchema}
 
 // maxPatternBytes is enough to escape every character of the longest name.
 const maxPatternBytes = 2 * catalog.MaxNameBytes
@@ -62,7 +62,7 @@ func matcher(pattern *string) (func(string) bool, error) {
 // matchingSchemas applies the two filters that commands share. An empty catalog asks for what is in none.
 func matchingSchemas(catalogName, pattern *string) ([]string, error) {
 	matches, err := matcher(pattern)
-	if err != nil || catalogName != nil && *catalogName != Catalog {
+	if err != nil || catalogName != nil && *catalogName != sql.Database {
 		return nil, err
 	}
 	return slices.DeleteFunc(slices.Clone(schemaNames), func(name string) bool { return !matches(name) }), nil
@@ -71,16 +71,19 @@ func matchingSchemas(catalogName, pattern *string) ([]string, error) {
 func (a *answer) schemas(command *pb.CommandGetDbSchemas) error {
 	names, err := matchingSchemas(command.Catalog, command.DbSchemaFilterPattern)
 	for _, name := range names {
-		a.add(Catalog, name)
+		a.add(sql.Database, name)
 	}
 	return err
 }
 
 func (t Tables) in(schema string) (kind string, tables []catalog.Summary) {
 	switch {
-	case schema == Information:
-		return systemTable, exec.SystemTables()
-	case schema == Public:
+	case schema == sql.InformationSchema:
+		for _, table := range sql.InformationTables() {
+			tables = append(tables, catalog.Summary{Name: table.Table, Schema: types.Schema{Fields: table.Fields}})
+		}
+		return systemTable, tables
+	case schema == sql.PublicSchema:
 		return storedTable, t.Public.List()
 	case t.Temporary == nil:
 		return temporaryTable, nil
@@ -108,7 +111,7 @@ func (a *answer) tables(command *pb.CommandGetTables, all Tables) error {
 			if !matches(table.Name) {
 				continue
 			}
-			row := []any{Catalog, schema, table.Name, kind}
+			row := []any{sql.Database, schema, table.Name, kind}
 			if command.GetIncludeSchema() {
 				encoded, err := arrowio.EncodeSchema(tableSchema(schema, table))
 				if err != nil {

@@ -5,8 +5,8 @@ import (
 
 	pb "github.com/apache/arrow/go/v17/arrow/flight/gen/flight"
 
-	"warpflight/exec"
 	"warpflight/gpu/types"
+	"warpflight/plan/sql"
 )
 
 // sqlTypes are those that CREATE TABLE takes, by their codes and then closest match first.
@@ -56,7 +56,7 @@ func (a *answer) types(command *pb.CommandGetXdbcTypeInfo) {
 		case row.code >= pb.XdbcDataType_XDBC_DATE: // The subcodes count from 1 as these codes do.
 			general, subcode = int32(pb.XdbcDataType_XDBC_DATETIME), int32(row.code-pb.XdbcDataType_XDBC_DATE)+1
 		}
-		name := exec.TypeName(t)
+		name := sql.TypeName(t)
 		a.add(name, code, row.size, prefix, suffix, parameters, int32(pb.Nullable_NULLABILITY_NULLABLE), text, int32(searchable),
 			unsigned, false, false, name, minScale, maxScale, general, subcode, radix, nil)
 	}
