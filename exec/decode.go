@@ -15,22 +15,29 @@ import (
 // decodeRows bounds the device memory that decoding a result takes.
 const decodeRows = 1 << 22
 
-// Decoded returns a copy of fields in which each dictionary, at any depth, is the type of its keys.
-func Decoded(fields []types.Field) []types.Field {
+// Decoded returns a copy of fields in which each dictionary, at any depth, is the
+// type of its keys. If classic is set, views are plain and decimals have 128 bits.
+func Decoded(fields []types.Field, classic bool) []types.Field {
 	fields = slices.Clone(fields)
 	for i := range fields {
-		if t := &fields[i].Type; t.IsDictionary() {
+		t := &fields[i].Type
+		if t.IsDictionary() {
 			*t, fields[i].Nullable = t.Elem(), true // A key may be null.
-		} else {
-			t.Fields = Decoded(t.Fields)
+		}
+		switch t.Fields = Decoded(t.Fields, classic); {
+		case !classic:
+		case t.IsFixedPoint():
+			t.ID = types.Decimal128
+		case t.Form == types.View, t.Form == types.LargeView:
+			t.Form = types.Plain
 		}
 	}
 	return fields
 }
 
 // decodedSchema is the schema of rel with only those dictionaries that its own calls make.
-func decodedSchema(rel ir.Rel, schema types.Schema) types.Schema {
-	fields := Decoded(schema.Fields)
+func decodedSchema(rel ir.Rel, schema types.Schema, classic bool) types.Schema {
+	fields := Decoded(schema.Fields, classic)
 	for i, f := range schema.Fields {
 		if f.Type.IsDictionary() && isCalledFor(rel, i) {
 			fields[i] = f
@@ -78,7 +85,7 @@ func decoding(input *step, from, to types.Schema) *step {
 	if slices.EqualFunc(from.Fields, to.Fields, func(a, b types.Field) bool { return a.Type.Equal(b.Type) }) {
 		return input
 	}
-	return &step{label: "decode dictionaries", inputs: []*step{input}, produce: func(r *run, out sink) error {
+	return &step{label: "decode", inputs: []*step{input}, produce: func(r *run, out sink) error {
 		size := decodeRows
 		return r.each(input, func(c chunk) error {
 			for offset := 0; offset < c.rows; {
@@ -116,20 +123,40 @@ func (r *run) decodeSlice(c chunk, offset, rows int, to []types.Field) (*column.
 // decodeAll gives the new columns to held.
 func (r *run) decodeAll(held *owner, columns []*column.Column, to []types.Field) (_ []*column.Column, err error) {
 	columns = slices.Clone(columns)
-	for i, c := range columns {
-		switch t := to[i].Type; {
-		case c.Type().Equal(t):
-		case c.Type().IsDictionary():
-			columns[i], err = held.column(gpu.Decode(r.ctx, r.s, c))
-		default:
-			var children []*column.Column
-			if children, err = r.decodeAll(held, c.Children(), t.Fields); err == nil {
-				columns[i] = hold(held, c.WithChildren(t, children))
-			}
-		}
+	for i := 0; i < len(columns) && err == nil; i++ {
+		columns[i], err = r.decode(held, columns[i], to[i].Type)
+	}
+	return columns, err
+}
+
+func (r *run) decode(held *owner, c *column.Column, to types.DataType) (*column.Column, error) {
+	switch {
+	case c.Type().Equal(to):
+		return c, nil
+	case c.Type().IsDictionary():
+		values, err := held.column(gpu.Decode(r.ctx, r.s, c))
 		if err != nil {
 			return nil, err
 		}
+		return r.decode(held, values, to)
+	case to.IsNested():
+		children, err := r.decodeAll(held, c.Children(), to.Fields)
+		if err != nil {
+			return nil, err
+		}
+		return hold(held, c.WithChildren(to, children)), nil
 	}
-	return columns, nil
+	narrow, err := held.table(tableOf(c))
+	if err != nil {
+		return nil, err
+	}
+	cast, err := expr.NewCast(reference(narrow, 0), to, expr.CastError)
+	if err != nil {
+		return nil, err
+	}
+	wide, err := held.chunk(r.project(whole(narrow), nil, cast))
+	if err != nil {
+		return nil, err
+	}
+	return wide.table.Column(0), nil
 }

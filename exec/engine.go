@@ -95,6 +95,8 @@ type Request struct {
 	Batch bool
 	// Decode gives a result only the dictionaries that the statement's own calls make.
 	Decode bool
+	// Classic, with Decode, also keeps views and narrow decimals out of a result.
+	Classic bool
 }
 
 // The kinds of error that ask for another Request.

@@ -83,7 +83,7 @@ func (q *Query) announced(s *sql.Statement) types.Schema {
 	case s.Action != sql.Query:
 		return countSchema
 	case q.request.Decode:
-		return decodedSchema(s.Rel, s.Schema)
+		return decodedSchema(s.Rel, s.Schema, q.request.Classic)
 	}
 	return s.Schema
 }

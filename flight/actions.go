@@ -8,7 +8,6 @@ import (
 
 	pb "github.com/apache/arrow/go/v17/arrow/flight"
 	"github.com/apache/arrow/go/v17/arrow/flight/flightsql"
-	sqlpb "github.com/apache/arrow/go/v17/arrow/flight/gen/flight"
 
 	"warpflight/exec"
 	"warpflight/gpu/types"
@@ -25,14 +24,8 @@ var actions = []struct {
 	{"explain", "Returns, as text, how the Substrait plan in the body would run.", (*service).explain},
 	{"analyze", "Runs the Substrait plan in the body and returns, as text, the rows, time and memory of each step.", (*service).analyze},
 	{"info", "Returns, as JSON, the server's device and the device memory in use.", (*service).info},
-	{
-		flightsql.CreatePreparedStatementActionType, "Prepares a statement in SQL.",
-		sqlAction(createPrepared[*sqlpb.ActionCreatePreparedStatementRequest]),
-	},
-	{
-		flightsql.CreatePreparedSubstraitPlanActionType, "Prepares a Substrait plan.",
-		sqlAction(createPrepared[*sqlpb.ActionCreatePreparedSubstraitPlanRequest]),
-	},
+	{flightsql.CreatePreparedStatementActionType, "Prepares a statement in SQL.", sqlAction((*service).prepareSQL)},
+	{flightsql.CreatePreparedSubstraitPlanActionType, "Prepares a Substrait plan.", sqlAction((*service).preparePlan)},
 	{flightsql.ClosePreparedStatementActionType, "Frees a prepared statement.", sqlAction((*service).closePrepared)},
 	{pb.CancelFlightInfoActionType, "Cancels a query of Flight SQL.", flightAction((*service).cancelFlightInfo)},
 	{flightsql.CancelQueryActionType, "The older form of CancelFlightInfo.", sqlAction((*service).cancelQuery)},

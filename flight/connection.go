@@ -2,8 +2,11 @@ package flight
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"sync"
 
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/stats"
 )
 
@@ -26,6 +29,13 @@ type connectionKey struct{}
 
 // connectionOf returns the connection that a call came on.
 func connectionOf(ctx context.Context) *connection { return ctx.Value(connectionKey{}).(*connection) }
+
+// isJava reports whether a call comes from Arrow's Java clients. They read no narrow decimals, and JDBC no views.
+func isJava(ctx context.Context) bool {
+	return slices.ContainsFunc(metadata.ValueFromIncomingContext(ctx, "user-agent"), func(agent string) bool {
+		return strings.Contains(agent, "grpc-java")
+	})
+}
 
 // connections is the stats.Handler through which gRPC tells of connections.
 type connections struct{}

@@ -56,15 +56,15 @@ func misplaced(message proto.Message) error {
 }
 
 // statementOf returns the statement that a command holds or names.
-func (s *service) statementOf(command proto.Message) (*statement, error) {
+func (s *service) statementOf(ctx context.Context, command proto.Message) (*statement, error) {
 	switch m := command.(type) {
 	case interface{ GetQuery() string }:
-		return &statement{sql: m.GetQuery()}, nil
+		return &statement{sql: m.GetQuery(), classic: isJava(ctx)}, nil
 	case interface{ GetPlan() *sqlpb.SubstraitPlan }:
 		if len(m.GetPlan().GetPlan()) == 0 {
 			return nil, fmt.Errorf("%w: the statement has no Substrait plan", types.ErrInvalidArgument)
 		}
-		return &statement{plan: m.GetPlan().GetPlan()}, nil
+		return &statement{plan: m.GetPlan().GetPlan(), classic: isJava(ctx)}, nil
 	case interface{ GetPreparedStatementHandle() []byte }:
 		return s.prepared.get(string(m.GetPreparedStatementHandle()))
 	}
@@ -77,7 +77,7 @@ func (s *service) commandInfo(ctx context.Context, descriptor *pb.FlightDescript
 	if schema := metadata.SchemaOf(command); schema != nil {
 		return s.infoOf(descriptor, descriptor.GetCmd(), pb.SerializeSchema(schema, memory.DefaultAllocator), unknown)
 	}
-	st, err := s.statementOf(command)
+	st, err := s.statementOf(ctx, command)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +89,7 @@ func (s *service) commandSchema(ctx context.Context, command proto.Message) ([]b
 	if schema := metadata.SchemaOf(command); schema != nil {
 		return pb.SerializeSchema(schema, memory.DefaultAllocator), nil
 	}
-	st, err := s.statementOf(command)
+	st, err := s.statementOf(ctx, command)
 	if err != nil {
 		return nil, err
 	}
@@ -105,8 +105,8 @@ func (s *service) commandGet(stream pb.FlightService_DoGetServer, ticket proto.M
 	if schema == nil {
 		return misplaced(ticket)
 	}
-	batches, err := inSession(stream.Context(), s, func(c *caller, _ context.Context) ([]arrow.Record, error) {
-		return metadata.Answer(ticket, metadata.Tables{Public: s.Tables, Temporary: c.temporary()})
+	batches, err := inSession(stream.Context(), s, func(c *caller, ctx context.Context) ([]arrow.Record, error) {
+		return metadata.Answer(ticket, metadata.Tables{Public: s.Tables, Temporary: c.temporary(), Classic: isJava(ctx)})
 	})
 	if err != nil {
 		return err

@@ -29,6 +29,8 @@ const preparedTime = 10 * time.Second
 type statement struct {
 	sql  string
 	plan []byte
+	// classic is that of exec.Request.
+	classic bool
 
 	// These are known of a statement that has been described.
 	prepared, writes bool
@@ -63,7 +65,7 @@ type statementKey struct {
 
 // withRequest calls the engine. It opens a session if the statement turns out to need one.
 func withRequest[T any](ctx context.Context, c *caller, st *statement, call func(exec.Request) (T, error)) (T, error) {
-	request := exec.Request{SQL: st.sql, Plan: st.plan, Temporary: c.temporary(), Decode: true}
+	request := exec.Request{SQL: st.sql, Plan: st.plan, Temporary: c.temporary(), Decode: true, Classic: st.classic}
 	result, err := call(request)
 	if !errors.Is(err, exec.ErrNoSession) {
 		return result, err
@@ -147,7 +149,7 @@ func (c *caller) describe(ctx context.Context, st *statement) (_ *sqlpb.ActionCr
 // schemaOf returns the encoded schema of a statement's result, which may depend on the types of its values.
 func (c *caller) schemaOf(ctx context.Context, st *statement) ([]byte, error) {
 	if st.writes || st.values == nil || st.values.rows == 0 {
-		result, err := c.describe(ctx, &statement{sql: st.sql, plan: st.plan})
+		result, err := c.describe(ctx, &statement{sql: st.sql, plan: st.plan, classic: st.classic})
 		return result.GetDatasetSchema(), err
 	}
 	query, err := c.prepareFirst(ctx, st)
@@ -158,8 +160,16 @@ func (c *caller) schemaOf(ctx context.Context, st *statement) ([]byte, error) {
 	return arrowio.EncodeSchema(st.resultSchema(query.Schema()))
 }
 
-func createPrepared[Request proto.Message](s *service, ctx context.Context, request Request) (proto.Message, error) {
-	st, err := s.statementOf(request)
+func (s *service) prepareSQL(ctx context.Context, request *sqlpb.ActionCreatePreparedStatementRequest) (proto.Message, error) {
+	return s.createPrepared(ctx, request)
+}
+
+func (s *service) preparePlan(ctx context.Context, request *sqlpb.ActionCreatePreparedSubstraitPlanRequest) (proto.Message, error) {
+	return s.createPrepared(ctx, request)
+}
+
+func (s *service) createPrepared(ctx context.Context, request proto.Message) (proto.Message, error) {
+	st, err := s.statementOf(ctx, request)
 	if err != nil {
 		return nil, err
 	}
@@ -182,7 +192,7 @@ func (s *service) closePrepared(_ context.Context, request *sqlpb.ActionClosePre
 
 // update runs a statement that came in a DoPut, whose stream holds its values.
 func (c *caller) update(ctx context.Context, command proto.Message, in *incoming) (int64, error) {
-	st, err := c.statementOf(command)
+	st, err := c.statementOf(ctx, command)
 	switch {
 	case err != nil:
 		return 0, err

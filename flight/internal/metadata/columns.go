@@ -47,8 +47,8 @@ func HasLength(f types.Field) bool {
 }
 
 // tableSchema has the columns that selecting all of a table gives.
-func tableSchema(schemaName string, table catalog.Summary) types.Schema {
-	schema := types.Schema{Fields: exec.Decoded(table.Schema.Fields), Metadata: table.Schema.Metadata}
+func tableSchema(schemaName string, table catalog.Summary, classic bool) types.Schema {
+	schema := types.Schema{Fields: exec.Decoded(table.Schema.Fields, classic), Metadata: table.Schema.Metadata}
 	return Labelled(schema, flightsql.CatalogNameKey, sql.Database, flightsql.SchemaNameKey, schemaName, flightsql.TableNameKey, table.Name,
 		flightsql.IsAutoIncrementKey, "0")
 }
@@ -56,15 +56,13 @@ func tableSchema(schemaName string, table catalog.Summary) types.Schema {
 // Parameters declares a statement's parameters in types that JDBC binds
 // rightly: it counts milliseconds whatever the unit. A client may bind other types.
 func Parameters(fields []types.Field) types.Schema {
-	fields = exec.Decoded(fields)
+	fields = exec.Decoded(fields, true)
 	for i := range fields {
 		switch t := &fields[i].Type; {
 		case t.IsTimestamp() && t.ID != types.TimestampDays:
 			t.ID = types.TimestampMilliseconds
 		case t.TimeOfDay:
 			t.ID = types.DurationMilliseconds
-		case t.IsFixedPoint():
-			t.ID = types.Decimal128
 		case t.ID == types.String:
 			t.Form, t.Size = types.Plain, 0
 		}

@@ -20,7 +20,11 @@ import (
 )
 
 // Tables are those that a caller sees. Temporary may be nil.
-type Tables struct{ Public, Temporary *catalog.Catalog }
+type Tables struct {
+	Public, Temporary *catalog.Catalog
+	// Classic is that of the caller's exec.Request.
+	Classic bool
+}
 
 // SchemaOf returns the schema of a command's answer, or nil if it is no metadata command.
 func SchemaOf(command proto.Message) *arrow.Schema {

@@ -113,7 +113,7 @@ func (a *answer) tables(command *pb.CommandGetTables, all Tables) error {
 			}
 			row := []any{sql.Database, schema, table.Name, kind}
 			if command.GetIncludeSchema() {
-				encoded, err := arrowio.EncodeSchema(tableSchema(schema, table))
+				encoded, err := arrowio.EncodeSchema(tableSchema(schema, table, all.Classic))
 				if err != nil {
 					return err
 				}
