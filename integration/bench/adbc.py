@@ -62,7 +62,9 @@ def main() -> None:
         print(f"{options.gigabytes} GB, median of {options.runs} runs on {device}")
         print(f"{'':8}{'Flight GB/s':>14}{'ADBC GB/s':>12}{'ADBC / Flight':>16}")
         size = (options.gigabytes, options.runs)
-        compare("ingest", *size, server.drop_all, lambda: server.put("t", table), lambda: cursor.adbc_ingest("t", table))
+        compare(
+            "ingest", *size, server.drop_all, lambda: server.put("t", table), lambda: cursor.adbc_ingest("t", table)
+        )
         compare("fetch", *size, lambda: None, get, fetch)
 
 
