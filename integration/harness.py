@@ -6,10 +6,12 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, Self
 
+import flightsql
 import pyarrow as pa
 from pyarrow import flight
 
@@ -17,8 +19,16 @@ ROOT = Path(__file__).resolve().parent.parent
 BINARY = Path(os.environ.get("WARPFLIGHT_BIN", ROOT / "bin" / "warpflight")).resolve()
 DEVICE = os.environ.get("WARPFLIGHT_TEST_DEVICE", "cpu")
 THOROUGH = os.environ.get("WARPFLIGHT_TEST_THOROUGH") == "1"
-SERVE = ["serve", "--in-memory", "--listen", "127.0.0.1:0", "--device", DEVICE]
 PATIENCE_SECONDS = 120
+
+
+def serve(data_dir: Path | None = None) -> list[str]:
+    """Returns the arguments of a server on a free port, which saves its tables only if it has a folder."""
+    storage = f"--data-dir={data_dir}" if data_dir else "--in-memory"
+    return ["serve", storage, "--listen", "127.0.0.1:0", "--device", DEVICE]
+
+
+SERVE = serve()
 
 
 def run(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
@@ -34,14 +44,18 @@ def command(plan: bytes) -> flight.FlightDescriptor:
     return flight.FlightDescriptor.for_command(plan)
 
 
+def statement(text: str) -> flight.FlightDescriptor:
+    return flightsql.descriptor("CommandStatementQuery", {1: text})
+
+
 class Server:
     """A server on a free loopback port, and a client of it."""
 
-    def __init__(self, *flags: str | Path) -> None:
+    def __init__(self, *flags: str | Path, data_dir: Path | None = None) -> None:
         self._folder = tempfile.TemporaryDirectory()
         self._log = Path(self._folder.name) / "log"
         with self._log.open("wb") as log:
-            self.process = subprocess.Popen([BINARY, *SERVE, *flags], stderr=log)
+            self.process = subprocess.Popen([BINARY, *serve(data_dir), *flags], stderr=log)
         self.address: str = self.wait_for_log(message="listening")["address"]
         self.client = flight.connect(f"grpc://{self.address}")
 
@@ -60,6 +74,12 @@ class Server:
         if status != 0 or '"level":"error"' in log:
             errors = [line for line in log.splitlines() if '"level":"info"' not in line]
             raise RuntimeError(f"the server ended with status {status}:\n" + "\n".join(errors[-40:]))
+
+    def kill(self) -> None:
+        """Ends the server with SIGKILL. It stands in for the end of a `with` block."""
+        self.process.kill()
+        self.process.wait()
+        self._folder.cleanup()
 
     def log(self) -> list[dict[str, Any]]:
         lines = self._log.read_text().split("\n")[:-1]
@@ -109,6 +129,19 @@ class Server:
 
     def query(self, plan: bytes) -> pa.Table:
         return self.fetch(command(plan))
+
+    def sql(self, text: str, *parameters: object) -> pa.Table:
+        """Returns the rows of a query. Parameters are Python values or pyarrow scalars."""
+        with self._bound(text, parameters) as descriptor:
+            return self.fetch(descriptor)
+
+    def execute(self, text: str, *parameters: object) -> int:
+        """Runs a statement that writes, and returns its count of rows."""
+        with self._bound(text, parameters) as descriptor:
+            return int(self.client.get_flight_info(descriptor).total_records)
+
+    def _bound(self, text: str, parameters: Sequence[object]) -> AbstractContextManager[flight.FlightDescriptor]:
+        return flightsql.bound(self.client, text, parameters) if parameters else nullcontext(statement(text))
 
     def exchange(self, plan: bytes, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> pa.Table:
         writer, reader = self.client.do_exchange(command(plan))

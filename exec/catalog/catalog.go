@@ -3,11 +3,12 @@
 // A Table is an immutable version. A query pins one and is then unaffected by
 // appends, replacements and drops, each of which happens whole or not at all.
 // A Catalog is safe for concurrent use; a Builder serves one goroutine. The
-// package turns Arrow batches and files into tables, and knows nothing of
-// plans or Flight.
+// package turns Arrow batches and files into tables, saves them through
+// exec/store, and knows nothing of plans or Flight.
 package catalog
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -46,7 +47,7 @@ func (m Mode) appends() bool { return m == Append || m == Insert }
 type Summary struct {
 	Name   string
 	Schema types.Schema
-	Rows   int64
+	Rows   int64 // -1 for a table that could not be restored, whose schema may be empty
 }
 
 // binding is a table under its name.
@@ -54,9 +55,11 @@ type binding struct {
 	Name     string
 	Table    *Table
 	ReadOnly bool
+	Err      error // why Table lacks its rows
 }
 
-// Catalog maps names to tables. The zero value is empty and ready for use.
+// Catalog maps names to tables. The zero value is empty and ready for use,
+// and holds its tables in memory alone unless Open makes it durable.
 //
 // A name matches exactly first, then ignoring case if that is unambiguous.
 // Create alone asks for an exact match, so "t" and "T" can both exist.
@@ -64,7 +67,10 @@ type Catalog struct {
 	// PackRows is the size from which a chunk is packed; 0 means the default.
 	PackRows int
 
-	mu      sync.Mutex
+	disk    *disk
+	writers sync.Map // from a folded name to a channel that its writer closes
+
+	mu      sync.Mutex // never held over I/O
 	entries map[string]binding
 }
 
@@ -73,7 +79,7 @@ func (c *Catalog) Pin(name string) (*Table, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	entry, err := c.find(name)
-	if err != nil {
+	if err := cmp.Or(err, entry.Err); err != nil {
 		return nil, err
 	}
 	return entry.Table.Retain(), nil
@@ -85,68 +91,29 @@ func (c *Catalog) List() []Summary {
 	defer c.mu.Unlock()
 	list := make([]Summary, 0, len(c.entries))
 	for _, name := range slices.Sorted(maps.Keys(c.entries)) {
-		t := c.entries[name].Table
-		list = append(list, Summary{Name: name, Schema: t.schema, Rows: t.rows})
+		entry := c.entries[name]
+		summary := Summary{Name: name, Schema: entry.Table.schema, Rows: entry.Table.rows}
+		if entry.Err != nil {
+			summary.Rows = -1
+		}
+		list = append(list, summary)
 	}
 	return list
 }
 
-// Check returns the error that Put would return now for a table of this
-// schema, so that an upload can be refused before its rows arrive.
-func (c *Catalog) Check(name string, mode Mode, schema types.Schema) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	_, err := c.target(name, mode, schema)
-	return err
-}
-
-// Put stores t, which it borrows, under name.
-func (c *Catalog) Put(name string, mode Mode, t *Table) error {
-	return c.put(binding{Name: name, Table: t}, mode)
-}
-
-func (c *Catalog) put(entry binding, mode Mode) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	old, err := c.target(entry.Name, mode, entry.Table.schema)
-	if err != nil {
-		return err
-	}
-	defer old.Table.Release()
-	entry.Name = old.Name
-	if mode.appends() && old.Table != nil {
-		entry.Table = old.Table.followedBy(len(old.Table.chunks), entry.Table)
-	} else {
-		entry.Table.Retain()
-	}
-	if c.entries == nil {
-		c.entries = map[string]binding{}
-	}
-	c.entries[entry.Name] = entry
-	return nil
-}
-
-// Drop removes a table. Its memory is freed once no query has it pinned.
-func (c *Catalog) Drop(name string) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	entry, err := c.findWritable(name)
-	if err != nil {
-		return err
-	}
-	delete(c.entries, entry.Name)
-	entry.Table.Release()
-	return nil
-}
-
-// Close drops every table, read-only ones too.
+// Close frees the memory of every table, and unlocks the data directory, whose
+// tables stay. No write may be under way.
 func (c *Catalog) Close() {
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, entry := range c.entries {
+	entries := c.entries
+	c.entries = nil
+	c.mu.Unlock()
+	for _, entry := range entries {
 		entry.Table.Release()
 	}
-	c.entries = nil
+	if c.disk != nil {
+		c.disk.dir.Close()
+	}
 }
 
 // target returns the entry that a Put would overwrite. Its Table is nil when
@@ -156,6 +123,8 @@ func (c *Catalog) target(name string, mode Mode, schema types.Schema) (binding, 
 		return binding{}, fmt.Errorf("%w: a table name is 1 to %d bytes of UTF-8", types.ErrInvalidArgument, MaxNameBytes)
 	}
 	if mode == Create {
+		c.mu.Lock()
+		defer c.mu.Unlock()
 		if _, ok := c.entries[name]; ok {
 			return binding{}, fmt.Errorf("%w: %q", ErrExists, name)
 		}
@@ -169,7 +138,7 @@ func (c *Catalog) target(name string, mode Mode, schema types.Schema) (binding, 
 		return binding{}, err
 	}
 	if mode.appends() {
-		if err := checkAppendable(old.Table.schema, schema); err != nil {
+		if err := cmp.Or(old.Err, checkAppendable(old.Table.schema, schema)); err != nil {
 			return binding{}, fmt.Errorf("append to %q: %w", old.Name, err)
 		}
 	}
@@ -177,6 +146,8 @@ func (c *Catalog) target(name string, mode Mode, schema types.Schema) (binding, 
 }
 
 func (c *Catalog) findWritable(name string) (binding, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	entry, err := c.find(name)
 	if err == nil && entry.ReadOnly {
 		return binding{}, fmt.Errorf("%w: %q was loaded from a file", ErrReadOnly, entry.Name)

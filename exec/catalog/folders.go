@@ -5,9 +5,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
+	"warpflight/exec/store"
 	"warpflight/gpu/types"
 )
 
@@ -39,7 +41,7 @@ func findTables(path string) ([]tableSource, error) {
 	if err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(entries, func(e fs.FileInfo) bool { return e.IsDir() && strings.Contains(e.Name(), "=") }) {
+	if isOneTable(entries) {
 		return findTable(path, info)
 	}
 	var sources []tableSource
@@ -55,6 +57,15 @@ func findTables(path string) ([]tableSource, error) {
 	}
 	return sources, nil
 }
+
+// isOneTable reports whether a folder is what Spark, Hive, Dask or pyarrow write for one table.
+func isOneTable(entries []fs.FileInfo) bool {
+	partition := func(e fs.FileInfo) bool { return e.IsDir() && strings.Contains(e.Name(), "=") }
+	notPart := func(e fs.FileInfo) bool { return e.IsDir() || !partFile.MatchString(e.Name()) }
+	return slices.ContainsFunc(entries, partition) || !slices.ContainsFunc(entries, notPart)
+}
+
+var partFile = regexp.MustCompile(`^part[-.]([mr]-)?[0-9]`)
 
 // findTable returns the table at path, or none for a folder without files.
 func findTable(path string, info fs.FileInfo) ([]tableSource, error) {
@@ -85,7 +96,7 @@ func (t *tableSource) addFolder(path string, folders []string) error {
 }
 
 // listFolder follows links, and leaves out what writers keep beside the data,
-// such as _SUCCESS and .crc files.
+// such as _SUCCESS and .crc files. A server's data directory lists as empty.
 func listFolder(path string) ([]fs.FileInfo, error) {
 	entries, err := os.ReadDir(path)
 	if err != nil {
@@ -97,6 +108,9 @@ func listFolder(path string) ([]fs.FileInfo, error) {
 		if name == "_delta_log" || name == ".hoodie" {
 			return nil, fmt.Errorf("%w: %s is a Delta Lake or Hudi table, whose files may hold deleted rows; "+
 				"export it as plain Parquet", types.ErrUnsupported, path)
+		}
+		if name == store.FormatName {
+			return nil, nil
 		}
 		if strings.HasPrefix(name, ".") || (strings.HasPrefix(name, "_") && !strings.Contains(name, "=")) {
 			continue

@@ -190,12 +190,12 @@ func (s subquery) with(replace func(expr.Expr) expr.Expr) *subquery {
 	return &s
 }
 
-// reads returns the input columns that e and its subqueries read, in ascending order.
-func (u *Unnester) reads(e expr.Expr) (positions []int) {
+// Reads returns the input columns that e and its subqueries read, in ascending order.
+func (u *Unnester) Reads(e expr.Expr) (positions []int) {
 	for _, position := range expr.Columns(e) {
 		if s := u.subqueries[position]; s != nil {
 			s.with(func(arg expr.Expr) expr.Expr {
-				positions = append(positions, u.reads(arg)...)
+				positions = append(positions, u.Reads(arg)...)
 				return arg
 			})
 		} else if position >= 0 {
@@ -221,4 +221,14 @@ func (u *Unnester) moved(e expr.Expr, to func(position int) int) expr.Expr {
 		}
 		return copies[s]
 	})
+}
+
+// Rebase returns a stand-in for the subquery that c stands for, with replace
+// applied to all that it reads of the outer row. Any other c is returned as it is.
+func (u *Unnester) Rebase(c *expr.Column, replace func(expr.Expr) expr.Expr) (_ expr.Expr, err error) {
+	defer catch(&err)
+	if s := u.subqueryOf(c); s != nil && len(s.needles)+len(s.Outer) > 0 {
+		return u.add(s.with(replace), c.Type(), c.Nullable()), nil
+	}
+	return c, nil
 }
