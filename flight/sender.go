@@ -12,11 +12,15 @@ import (
 )
 
 const (
-	// batchBytes is the size that a batch aims at. Much larger ones halve the
-	// throughput, and gRPC's Go and Java clients accept 4 MiB by default.
-	batchBytes = 2 << 20
-	// maxBatchBytes is exceeded only by a batch of one row.
-	maxBatchBytes = 3 << 20
+	// batchBytes is the size that a batch aims at. Much larger ones halve the throughput.
+	batchBytes = 1 << 20
+	// firstBatchBytes is what the first one aims at. glibc keeps free memory for twice the largest block that it has
+	// seen, so a C++ or Python client then has under half the page faults, which are what limits its rate.
+	firstBatchBytes = 7 << 19
+	// maxMessageBytes is what gRPC's Go and Java clients accept by default. Only a batch of one row exceeds it.
+	maxMessageBytes = 4 << 20
+	// A batch's header and padding take at most messageOverhead, and fieldOverhead for each field.
+	messageOverhead, fieldOverhead = 64 << 10, 128
 )
 
 // sender streams chunks as small batches, so that the host holds only a few
@@ -27,13 +31,30 @@ type sender struct {
 	schema   types.Schema
 	exporter *column.Exporter
 	writer   *arrowio.Writer
-	writing  *loan // the record that writer is sending
-	step     int   // rows that the next batch is expected to take
+	writing  *loan   // the record that writer is sending
+	most     int64   // bytes in a batch
+	rowBytes float64 // as last measured
 	rows     int64
 }
 
 func newSender(stream grpc.ServerStream, device *cuda.Stream, schema types.Schema) *sender {
-	return &sender{stream: stream, device: device, schema: schema, exporter: column.NewExporter(&resultMemory), step: batchBytes}
+	most := max(batchBytes, maxMessageBytes-messageOverhead-fieldOverhead*countFields(schema.Fields))
+	return &sender{stream: stream, device: device, schema: schema, exporter: column.NewExporter(&resultMemory), most: most, rowBytes: 1}
+}
+
+func countFields(fields []types.Field) (n int64) {
+	for _, f := range fields {
+		n += 1 + countFields(f.Type.Fields)
+	}
+	return n
+}
+
+// aim returns the size of the next batch.
+func (s *sender) aim() int64 {
+	if s.rows == 0 {
+		return min(firstBatchBytes, s.most*15/16)
+	}
+	return min(batchBytes, s.most*15/16)
 }
 
 func (s *sender) release() {
@@ -59,18 +80,18 @@ func (s *sender) send(chunk *column.Table) error {
 		return err
 	}
 	if rows := chunk.NumRows(); rows > 0 {
-		if most, err := measure(chunk.Columns(), 0, rows, wholeContent); err == nil && most <= batchBytes {
+		if most, err := measure(chunk.Columns(), 0, rows, wholeContent); err == nil && most <= s.aim() {
 			return s.sendBatch(chunk, 0, rows)
 		}
 	}
 	for offset := 0; offset < chunk.NumRows(); {
-		rows := min(s.step, chunk.NumRows()-offset)
+		rows := min(max(1, int(float64(s.aim())/s.rowBytes)), chunk.NumRows()-offset)
 		bytes, err := measure(chunk.Columns(), offset, offset+rows, s.readContent)
 		if err != nil {
 			return err
 		}
-		s.step = int(max(1, int64(rows)*batchBytes/max(bytes, int64(rows))))
-		if bytes > maxBatchBytes && rows > 1 {
+		s.rowBytes = max(1, float64(bytes)/float64(rows))
+		if bytes > s.most && rows > 1 {
 			continue
 		}
 		if err := s.sendBatch(chunk, offset, rows); err != nil {
@@ -108,7 +129,7 @@ func measure(columns []*column.Column, start, end int, locate content) (int64, e
 	var total int64
 	for _, c := range columns {
 		t, from, to := c.Type(), start, end
-		total += int64(end-start) * rowBytes(t)
+		total += int64(end-start)*rowBytes(t) + int64(end-start)/8 // With a bitmap.
 		var err error
 		if t.ID == types.String || t.ID == types.List {
 			if from, to, err = locate(c, start, end); err != nil {

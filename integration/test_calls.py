@@ -107,7 +107,7 @@ def test_a_reader_keeps_its_version(server):
     server.action("drop", b"t")
     batches = [first, *(chunk.data for chunk in reader)]
     assert pa.Table.from_batches(batches) == table
-    assert max(batch.nbytes for batch in batches) <= 3 << 20
+    assert max(batch.nbytes for batch in batches) < 4 << 20
 
 
 def test_a_cancelled_reader_frees_what_it_pinned(server):
