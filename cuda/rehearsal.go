@@ -3,6 +3,8 @@ package cuda
 import (
 	"context"
 	"errors"
+	"runtime"
+	"slices"
 	"time"
 
 	"warpflight/cuda/jit"
@@ -13,6 +15,8 @@ const (
 	maxHeard = 1000
 	// maxRehearsalSteps ends a rehearsal that is long, or that a wrong guess has made endless.
 	maxRehearsalSteps = 10_000
+	// spareCores is the size of a machine on which less likely kernels compile too.
+	spareCores = 8
 )
 
 var errRehearsalOver = errors.New("the rehearsal has gone far enough")
@@ -50,6 +54,20 @@ func (r *Reply) Guess(words ...uint64) {
 	}
 }
 
+// Supposing reports whether guesses should take the less likely of two courses, which doubt names. It is false
+// but in one more rehearsal that is held for each doubt, on a machine with cores to spare.
+func (s *Stream) Supposing(doubt string) bool {
+	x := s.device.rehearsal
+	if x == nil {
+		return false
+	}
+	i := slices.Index(x.doubts, doubt)
+	if i < 0 {
+		i, x.doubts = len(x.doubts), append(x.doubts, doubt)
+	}
+	return i == x.supposed
+}
+
 // hear is told of each reply that Wait delivers.
 func (s *Stream) hear(r *Reply) {
 	if t := s.task; t != nil && len(t.heard) < maxHeard {
@@ -69,15 +87,22 @@ func (t *task) rehearse(d *Device) {
 	if t.perform == nil || t.rehearsed == len(t.heard) || len(t.heard) == maxHeard {
 		return
 	}
-	x := &rehearsal{of: d, known: t.heard, kernels: map[string]*Kernel{}}
+	x := &rehearsal{of: d, kernels: map[string]*Kernel{}}
 	defer func() {
 		t.release()
 		t.rehearsed, t.orders = len(t.heard), x.orders
 	}()
 	stage := &Device{info: d.info, backend: x, rehearsal: x}
 	stage.pool.device = stage
-	if s, err := stage.NewStream(); err == nil {
-		t.perform(s)
+	for x.supposed = -1; x.supposed < len(x.doubts); x.supposed++ {
+		x.known, x.steps = t.heard, 0
+		s, err := stage.NewStream()
+		if err != nil {
+			return
+		}
+		if t.perform(s); runtime.GOMAXPROCS(0) < spareCores {
+			return
+		}
 	}
 }
 
@@ -97,6 +122,10 @@ type rehearsal struct {
 	kernels map[string]*Kernel
 	orders  []*jit.Order[*Kernel]
 	steps   int
+	blocks  uint64
+	// doubts are those that Supposing has met, and supposed is the place of this rehearsal's, or -1.
+	doubts   []string
+	supposed int
 }
 
 // kernel returns a stand-in, and orders the real kernel.
@@ -119,8 +148,8 @@ func (x *rehearsal) step() error {
 
 // address is a new one, to which nothing is mapped.
 func (x *rehearsal) address() (uint64, error) {
-	err := x.step()
-	return 1<<62 + uint64(x.steps)<<40, err
+	x.blocks++
+	return 1<<62 + x.blocks<<40, x.step()
 }
 
 func (x *rehearsal) Alloc(uintptr, int64) (uint64, error) { return x.address() }

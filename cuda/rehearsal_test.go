@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"testing"
 	"time"
 
@@ -97,6 +98,20 @@ func TestARehearsalOrdersKernelsAndDoesNothingElse(t *testing.T) {
 		entries, _ := os.ReadDir(o.CacheDir)
 		return len(entries) == 2
 	}, 5*time.Minute, 10*time.Millisecond)
+}
+
+func TestEachDoubtGetsARehearsalIfThereAreCoresToSpare(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
+	for cores, want := range map[int][][2]bool{2: {{}}, 8: {{}, {true, false}, {false, true}}} {
+		runtime.GOMAXPROCS(cores)
+		_, s := open(t, withEmptyCache(t))
+		var supposed [][2]bool
+		s.Serve(t.Context(), func(r *cuda.Stream) { supposed = append(supposed, [2]bool{r.Supposing("a"), r.Supposing("b")}) })
+		_, err := countUp(s, 0)
+		require.NoError(t, err)
+		require.Equal(t, want, supposed)
+		require.False(t, s.Supposing("a"))
+	}
 }
 
 func TestAJobStopsWaitingForTheCompiler(t *testing.T) {

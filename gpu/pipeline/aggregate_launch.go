@@ -82,7 +82,7 @@ func (u *updater) start(l *groupLaunch) (err error) {
 		if l.reply, err = s.Reply(tallyWords); err != nil {
 			return err
 		}
-		l.reply.Guess(uint64(min(u.n, GroupTuning.Samples)), uint64(max(0, min(u.n, guessedGroups)-t.groups)))
+		u.guess(l, lenders > 0)
 	}
 	var word cuda.Ptr
 	if l.verdict, word, err = u.verdict(); err != nil {
@@ -95,6 +95,26 @@ func (u *updater) start(l *groupLaunch) (err error) {
 		Blocks:  kernels.Ceil(source.Tiling.Shape().Blocks, updateThreads/kernels.DefaultThreads),
 		Threads: updateThreads, MinBlocks: u.minBlocks, SharedBytes: l.sharedBytes, Resident: true,
 	})
+}
+
+// guess tells a rehearsal that there are few groups, or else that keys ascend and half the rows have a new one.
+func (u *updater) guess(l *groupLaunch, lends bool) {
+	if !u.stream.Rehearsing() {
+		return
+	}
+	t, taken := u.table, u.source(l.sampleRuns).Tiling.Rows
+	made := max(0, min(taken, guessedGroups)-t.groups)
+	if u.stream.Supposing("groups are many") {
+		if made = taken; l.sampleRuns == 0 {
+			made /= 2
+		}
+		made = max(0, min(made, t.capacity-t.groups))
+	}
+	var loans uint64
+	if lends {
+		loans = 1
+	}
+	l.reply.Guess(uint64(taken), uint64(made), 0, 0, 0, uint64(taken), loans)
 }
 
 // finish waits for a launch if it must, and takes in what it has done.

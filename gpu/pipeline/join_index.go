@@ -100,7 +100,11 @@ func (x *index) fill(ctx context.Context, s *cuda.Stream, keys Flow, need detail
 		return err
 	}
 	tiling, n := rows.Tile(s, keys.n), uint64(keys.n)
-	counts, err := ask(s, kernels.New("IndexCodes").With(x.term(), x.foldedTerm(), codes, tiling.Term()), resident(tiling), n, n, n, 1)
+	guess := n
+	if s.Supposing("join keys repeat") {
+		guess = (n + 1) / 2
+	}
+	counts, err := ask(s, kernels.New("IndexCodes").With(x.term(), x.foldedTerm(), codes, tiling.Term()), resident(tiling), n, guess, n, 1)
 	if err != nil {
 		return err
 	}
