@@ -347,7 +347,7 @@ func TestGroupByFilteredRuns(t *testing.T) {
 
 // Sums of small values take one word within a chunk, and still carry between chunks.
 func TestGroupByBoundedSums(t *testing.T) {
-	const n, most = 3000, math.MaxInt64 >> 26
+	const n, most = 3000, math.MaxInt64 >> 27
 	eachGroupTuning(t, func(r rig) {
 		r = r.clean()
 		input := []values{

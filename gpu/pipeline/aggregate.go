@@ -21,7 +21,8 @@ type Aggregator struct {
 	table   groupTable
 	results []result
 	facts   GroupFacts
-	begun   bool
+	// firstRows is the size of the first flow that had any, before its stages.
+	firstRows int
 
 	// While there is a lister, rows go to the lists instead of the table.
 	lister  lister
@@ -168,10 +169,26 @@ func byValue(keys []expr.Expr) []expr.Expr {
 
 // Add runs the flow and adds its rows to the groups. The error of a row may come only from Result.
 func (a *Aggregator) Add(ctx context.Context, f Flow) error {
-	if a.err == nil {
+	if a.err == nil && a.firstRows == 0 && f.err == nil && f.n > 0 {
+		a.err = a.begin(f)
+	}
+	switch {
+	case a.err != nil:
+	case a.sievesItself(f):
+		a.err = a.add(ctx, f)
+	default:
 		a.err = f.compacted(ctx, a.stream, func(f Flow) error { return a.add(ctx, f) })
 	}
 	return a.err
+}
+
+// sievesItself reports whether one kernel, with no need to know how many rows it will get, takes the flow behind a sieve.
+func (a *Aggregator) sievesItself(f Flow) bool {
+	if a.table.searches() || len(a.feeds) > 1 || len(a.feeds[0].cells) > cellsPerKernel {
+		return false
+	}
+	v, _ := f.sieved()
+	return v != nil
 }
 
 func (a *Aggregator) add(ctx context.Context, f Flow) error {
@@ -331,13 +348,7 @@ func (f *feed) addStored(ctx context.Context, flow Flow) error {
 	if flow.n == 0 {
 		return nil
 	}
-	a := f.to
-	if !a.begun {
-		if err := a.begin(flow); err != nil {
-			return err
-		}
-	}
-	a.keys.noteNulls(flow.columns)
+	f.to.keys.noteNulls(flow.columns)
 	cells := slices.DeleteFunc(slices.Clone(f.cells), func(c *cell) bool {
 		if c.class != nullCountCell {
 			return false

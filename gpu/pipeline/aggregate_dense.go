@@ -11,9 +11,9 @@ import (
 const (
 	// A dense table of up to so many slots costs next to nothing, whatever its rows are.
 	fewDenseSlots = 1 << 10
-	// A larger one must have so many rows for each slot, and a likely key for every so many slots.
-	rowsPerDenseSlot, denseSlotsPerKey = 2, 16
-	mostDenseBytes                     = 1 << 30
+	// A larger one must have a likely key for every so many slots.
+	denseSlotsPerKey = 16
+	mostDenseBytes   = 1 << 30
 )
 
 // suitsDense reports whether every possible key should have a slot, if the flows have about so many rows.
@@ -23,8 +23,9 @@ func (a *Aggregator) suitsDense(rows int) bool {
 		return false
 	}
 	slots := int(codes)
-	return slots <= fewDenseSlots || slots*rowsPerDenseSlot <= rows && float64(slots) <= denseSlotsPerKey*a.facts.mostGroups() &&
-		slots*(t.hotWords+t.coldWords)*wordBytes <= mostDenseBytes
+	bytes := slots * (t.hotWords + t.coldWords) * wordBytes
+	repaid := 2*slots <= rows && bytes <= mostDenseBytes || slots <= 2*rows && bytes <= GroupTuning.RoomyBytes
+	return slots <= fewDenseSlots || repaid && float64(slots) <= denseSlotsPerKey*a.facts.mostGroups()
 }
 
 // makeDense makes the table, in which a count of rows takes the place of the key.

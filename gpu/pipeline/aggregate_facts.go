@@ -49,7 +49,7 @@ func (f GroupFacts) ascend() bool { return len(f.Keys) == 1 && f.Keys[0].Ascendi
 
 // begin chooses, as the first flow comes, a way that needs no look at the rows.
 func (a *Aggregator) begin(first Flow) error {
-	a.begun = true
+	a.firstRows = first.n
 	rows := max(a.facts.Rows, first.n)
 	dense := a.suitsDense(rows)
 	if a.mayList && a.keys.words == 1 && a.facts.ascend() && len(first.stages) == 0 &&

@@ -61,7 +61,8 @@ func newPartitionLister(in groupInput, sample groupSample) lister {
 	p := &partitionLister{Aggregator: a, sample: sample, placeWords: a.keys.words + s.words + 1}
 	free := device.Info().MemoryBytes - device.Memory().InUse()
 	p.mostRows = int(min(free/entryShare/int64(entryWords*wordBytes), column.MaxLen/2))
-	flowRows, allRows := sample.liveRows(in.flow.n), sample.liveRows(max(in.flow.n, a.facts.Rows))
+	flowRows := sample.liveRows(in.flow.n)
+	allRows := int(float64(flowRows) * max(1, float64(a.facts.Rows)/float64(a.firstRows)))
 	groups := sample.groupsIn(allRows)
 	switch {
 	case groups*a.table.hotWords*wordBytes < GroupTuning.CachedBytes, allRows > mostRowsPerGroup*groups, allRows > p.mostRows,

@@ -12,6 +12,8 @@ import (
 const (
 	updateThreads = 512
 	recordBytes   = 16
+	// sieveSharedBytes is what the warps of a block take for the bits and the list of a tile.
+	sieveSharedBytes = updateThreads / 32 * (128 + 2048)
 )
 
 // updater is the kernel that adds the rows of one flow to some cells of the table. It serves
@@ -24,6 +26,8 @@ type updater struct {
 	state   state
 	records int // How many cells have them.
 	noFront bool
+	// sieveTerm is the Sieve that the kernel runs behind, if it has a type.
+	sieveTerm kernels.Term
 
 	job       kernels.Term
 	at        int // The job's words from here are the GroupLaunch and then the source.
@@ -33,10 +37,13 @@ type updater struct {
 
 func newUpdater(f *feed, flow Flow, s state) *updater {
 	u := &updater{to: f.to, table: &f.to.table, n: flow.n, state: s, first: groupLaunch{probes: GroupTuning.Probes}}
-	if u.table.searches() || !flow.suitsAdjacentRows() {
+	switch {
+	case u.table.searches() || builds(flow.columns):
 		u.program = flow.program(f.to.stream)
-	} else {
+	case flow.suitsAdjacentRows():
 		u.program = flow.adjacentProgram(f.to.stream)
+	default:
+		u.program, u.sieveTerm = flow.behindSieve(f.to.stream)
 	}
 	if !u.adjacent || u.table.dense && s.words > 2 {
 		u.mostRows = min(u.mostRows, 4)
@@ -131,6 +138,9 @@ func (u *updater) source(runs int) rows.Source {
 	if u.adjacent {
 		return adjacentRows(u.stream, u.n)
 	}
+	if !u.table.searches() {
+		return sievedSource(u.stream, u.sieveTerm, u.n)
+	}
 	if runs == 0 {
 		return rows.Mapped(u.stream, kernels.New("SpacedRow").With(0), u.n, false)
 	}
@@ -189,6 +199,9 @@ func (u *updater) fitCopies(l *groupLaunch, otherBytes, groups int) bool {
 	info := u.stream.Device().Info()
 	bytes := func(shift int) int { return otherBytes + (groups<<shift)*u.state.words*wordBytes }
 	limit := min(GroupTuning.SharedBytes, info.MaxSharedBytes)
+	if u.sieveTerm.Type != "" {
+		limit -= sieveSharedBytes
+	}
 	if bytes(0) > limit {
 		return false
 	}
