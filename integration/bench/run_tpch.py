@@ -7,13 +7,14 @@ The figures are derived from TPC-H and are not audited results.
 
 import argparse
 import json
+import math
 import os
 import statistics
 import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
@@ -35,6 +36,8 @@ class Timing:
     answer: pa.Table
     cold_ms: float
     warm_ms: float
+    sql_ms: float = math.nan
+    sql_answer: pa.Table | None = None
 
 
 def plan(scale: str) -> Suite:
@@ -64,7 +67,7 @@ def measure(query: Callable[[], pa.Table], runs: int) -> Timing:
     return Timing(answer, times[0], statistics.median(times[1:] or times))
 
 
-def run_warpflight(cases: list[Case], data: Path, runs: int, analyze: Path | None) -> dict[str, Timing]:
+def run_warpflight(cases: list[Case], data: Path, runs: int, analyze: Path | None, sql: bool) -> dict[str, Timing]:
     timings, reports = {}, []
     started = time.perf_counter()
     with harness.Server("--load", data) as server:
@@ -75,9 +78,16 @@ def run_warpflight(cases: list[Case], data: Path, runs: int, analyze: Path | Non
         def query(case: Case) -> pa.Table:
             return server.stream(harness.command(case.plan)).read_all()
 
+        def statement(case: Case) -> pa.Table:
+            return server.stream(harness.statement(case.sql)).read_all()
+
         for case in cases:
             try:
-                timing = timings[case.name] = measure(partial(query, case), runs)
+                timing = measure(partial(query, case), runs)
+                if sql:
+                    as_text = measure(partial(statement, case), runs)
+                    timing = replace(timing, sql_ms=as_text.warm_ms, sql_answer=as_text.answer)
+                timings[case.name] = timing
             except pa.ArrowException as error:
                 print(f"  {label(case)} failed: {str(error)[:300]}", flush=True)
                 continue
@@ -110,31 +120,32 @@ def verdict(case: Case, ours: Timing | None, theirs: Timing | None) -> str:
     if not ours or not theirs:
         return "unchecked" if ours else "FAILED"
     try:
-        assert_same_rows(rows_of(ours.answer), rows_of(theirs.answer), case.ordered_by)
+        for answer in (ours.answer, ours.sql_answer):
+            if answer is not None:
+                assert_same_rows(rows_of(answer), rows_of(theirs.answer), case.ordered_by)
     except AssertionError as difference:
         return f"WRONG: {str(difference)[:300]}"
     return "right"
 
 
 def report(cases: list[Case], ours: dict[str, Timing], theirs: dict[str, Timing], compare: bool) -> bool:
-    """Prints the table, and returns whether no query failed or was wrong."""
-
-    def line(name: str, cold: float, warm: float, duck: float, note: str) -> None:
-        versus = f"{duck:12.1f}{duck / warm:9.1f}x" if compare else ""
-        print(f"{name:6}{cold:10.0f}{warm:10.2f}{versus}  {note}", flush=True)
-
-    print(f"\n{'query':6}{'cold ms':>10}{'warm ms':>10}{'   DuckDB ms   speedup' if compare else ''}  answer")
-    rows, good = [], True
-    for case in cases:
-        mine, other = ours.get(case.name), theirs.get(case.name)
-        note = verdict(case, mine, other)
-        good &= note in ("right", "unchecked")
-        nan = float("nan")
-        rows.append((mine.cold_ms if mine else nan, mine.warm_ms if mine else nan, other.warm_ms if other else nan))
-        line(label(case), *rows[-1], note)
-    cold, warm, duck = map(sum, zip(*rows, strict=True))
-    line("total", cold, warm, duck, "" if theirs else "The answers are unchecked: DuckDB was not run.")
-    return good
+    """Prints the times that were taken, and returns whether no query failed or was wrong."""
+    unknown = Timing(pa.table({}), math.nan, math.nan)
+    mine, others = ([timings.get(case.name, unknown) for case in cases] for timings in (ours, theirs))
+    columns = {
+        "cold ms": [timing.cold_ms for timing in mine],
+        "warm ms": [timing.warm_ms for timing in mine],
+        "as SQL": [timing.sql_ms for timing in mine],
+        "DuckDB ms": [timing.warm_ms if compare else math.nan for timing in others],
+    }
+    columns = {title: [*times, sum(times)] for title, times in columns.items() if not all(map(math.isnan, times))}
+    if {"warm ms", "DuckDB ms"} <= columns.keys():
+        columns["speedup"] = [duck / warm for duck, warm in zip(columns["DuckDB ms"], columns["warm ms"], strict=True)]
+    notes = [verdict(case, ours.get(case.name), theirs.get(case.name)) for case in cases]
+    print(f"\n{'query':6}{''.join(f'{title:>11}' for title in columns)}  answer")
+    for name, note, *figures in zip([*map(label, cases), "total"], [*notes, ""], *columns.values(), strict=True):
+        print(f"{name:6}{''.join(f'{figure:11.2f}' for figure in figures)}  {note}", flush=True)
+    return set(notes) <= {"right", "unchecked"}
 
 
 def main() -> None:
@@ -151,6 +162,7 @@ def main() -> None:
     )
     parser.add_argument("--queries", type=int, nargs="+", choices=range(1, 23), default=range(1, 23), metavar="N")
     parser.add_argument("--runs", type=int, default=5, help="the warm runs whose median is taken")
+    parser.add_argument("--sql", action="store_true", help="also time each query as SQL text, through Flight SQL")
     parser.add_argument("--analyze", type=Path, help="a file for the rows, time and memory of each step")
     parser.add_argument("--keep-kernels", action="store_true", help="use your kernel cache, so that cold is a restart")
     options = parser.parse_args()
@@ -170,7 +182,7 @@ def main() -> None:
         if not options.keep_kernels:
             os.environ["XDG_CACHE_HOME"] = scratch
         print(f"TPC-H at scale {options.scale}; a warm time is the median of {options.runs} runs", flush=True)
-        ours = run_warpflight(cases, data, options.runs, options.analyze)
+        ours = run_warpflight(cases, data, options.runs, options.analyze, options.sql)
         in_memory = options.duckdb == "tables"
         theirs = {} if options.duckdb == "none" else run_duckdb(cases, data, options.runs, in_memory)
     sys.exit(0 if report(cases, ours, theirs, in_memory) else 1)
