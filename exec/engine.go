@@ -13,6 +13,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync/atomic"
 
 	"warpflight/cuda"
 	"warpflight/exec/catalog"
@@ -51,12 +52,14 @@ type Engine struct {
 	device  *cuda.Device
 	tables  *catalog.Catalog
 	options Options
+	lane    *lane
+	ahead   *atomic.Bool // A head start waits for its Run.
 }
 
 // New returns an engine over tables, which lie in the memory of device.
 func New(device *cuda.Device, tables *catalog.Catalog, options Options) *Engine {
 	options.MaxColumnRows = cmp.Or(options.MaxColumnRows, defaultMaxColumnRows)
-	return &Engine{device, tables, options}
+	return &Engine{device: device, tables: tables, options: options, lane: newLane(device), ahead: new(atomic.Bool)}
 }
 
 // Query is a plan that is ready to run, any number of times, on the versions
@@ -72,6 +75,8 @@ type Query struct {
 	writes bool
 	// volatile says that it holds the time or the list of tables, or that a name that it looked up had no table.
 	volatile bool
+
+	headStart atomic.Pointer[headStart]
 }
 
 // Request is a statement, in SQL or in Substrait, and what it runs on.
@@ -127,12 +132,14 @@ func (e *Engine) Describe(ctx context.Context, request Request) (Description, er
 
 // Prepare checks a statement, and has no effect. It reads no rows but for
 // statistics. The caller releases the query.
-func (e *Engine) Prepare(ctx context.Context, request Request) (*Query, error) {
+func (e *Engine) Prepare(ctx context.Context, request Request) (_ *Query, err error) {
 	q := e.newQuery(request)
-	statement, err := q.bind(ctx, false)
-	if err == nil {
-		err = q.compile(ctx, statement)
-	}
+	e.lane.do(func() {
+		statement, unbound := q.bind(ctx, false)
+		if err = unbound; err == nil {
+			err = q.compile(ctx, statement)
+		}
+	})
 	if err != nil {
 		q.Release()
 		return nil, err
@@ -180,6 +187,9 @@ func (q *Query) Schema() types.Schema { return q.schema }
 func (q *Query) Release() {
 	if q == nil {
 		return
+	}
+	if unread := q.adopt(context.Background()); unread != nil {
+		_ = unread.Close() // Nobody waits for the result, or for its error.
 	}
 	for _, pinned := range q.pinned {
 		pinned.table.Release()

@@ -21,7 +21,7 @@ type Stats struct {
 	Elapsed      time.Duration
 }
 
-// Result is one run of a query. Nothing runs between calls of Next.
+// Result is one run of a query. Nothing runs between calls of Next, but see Query.Start.
 type Result struct {
 	run     *run
 	started time.Time
@@ -48,6 +48,9 @@ func (p withStack) Stack() []byte { return p.stack }
 // Run starts the query. Cancelling ctx ends it at the next chunk. The caller
 // closes the result.
 func (q *Query) Run(ctx context.Context) (*Result, error) {
+	if started := q.adopt(ctx); started != nil {
+		return started, nil
+	}
 	r, err := q.newRun(ctx)
 	if err != nil {
 		return nil, err

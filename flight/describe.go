@@ -14,8 +14,13 @@ import (
 // unknown is Flight's value for a count that is not known.
 const unknown = -1
 
-// GetFlightInfo describes a table, or a result without computing it. Only a write of Flight SQL runs here.
+// GetFlightInfo describes a table, or a result without waiting for it. Only a write of Flight SQL has its effect here.
 func (s *service) GetFlightInfo(ctx context.Context, descriptor *pb.FlightDescriptor) (*pb.FlightInfo, error) {
+	return s.describeFlight(ctx, descriptor, true)
+}
+
+// describeFlight is told whether the client gets the ticket.
+func (s *service) describeFlight(ctx context.Context, descriptor *pb.FlightDescriptor, ticketed bool) (*pb.FlightInfo, error) {
 	r, err := parseDescriptor(descriptor)
 	if err != nil {
 		return nil, err
@@ -28,7 +33,11 @@ func (s *service) GetFlightInfo(ctx context.Context, descriptor *pb.FlightDescri
 		if err != nil {
 			return nil, err
 		}
-		defer s.handover.leave(string(r.plan), query, handoverTime)
+		if ticketed {
+			s.handover.launch(ctx, string(r.plan), query)
+		} else {
+			s.handover.leave(string(r.plan), query, handoverTime)
+		}
 		return s.flightInfo(descriptor, r, query.Schema(), unknown)
 	}
 	table, err := s.Tables.Pin(r.table)
@@ -52,7 +61,7 @@ func (s *service) GetSchema(ctx context.Context, descriptor *pb.FlightDescriptor
 		schema, err := s.commandSchema(ctx, r.command)
 		return &pb.SchemaResult{Schema: schema}, err
 	}
-	info, err := s.GetFlightInfo(ctx, descriptor)
+	info, err := s.describeFlight(ctx, descriptor, false)
 	if err != nil {
 		return nil, err
 	}

@@ -82,6 +82,9 @@ func sendQuery(ctx context.Context, stream grpc.ServerStream, query *exec.Query,
 	}()
 	out := newSender(stream, result.Stream(), schema)
 	defer out.release()
+	if err := out.encode(); err != nil { // While a head start is at work.
+		return err
+	}
 	for {
 		chunk, err := result.Next()
 		if errors.Is(err, io.EOF) {

@@ -30,12 +30,22 @@ type waiting struct {
 
 // leave takes over a query. If too many wait, the oldest gives way.
 func (h *handover) leave(key any, query *exec.Query, wait time.Duration) {
+	h.hold(key, query, wait, func() {})
+}
+
+// launch is leave for a query whose ticket is being issued. It may run meanwhile, which hides the time between the calls.
+func (h *handover) launch(ctx context.Context, key any, query *exec.Query) {
+	h.hold(key, query, handoverTime, func() { query.Start(ctx) })
+}
+
+func (h *handover) hold(key any, query *exec.Query, wait time.Duration, accepted func()) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.waiting[key] != nil || !query.Current() {
 		query.Release()
 		return
 	}
+	accepted()
 	w := &waiting{query: query, since: time.Now()}
 	if len(h.waiting) >= maxHandovers {
 		var oldest any

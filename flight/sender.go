@@ -31,6 +31,7 @@ type sender struct {
 	schema   types.Schema
 	exporter *column.Exporter
 	writer   *arrowio.Writer
+	opening  *pieces // the schema, until it is sent
 	writing  *loan   // the record that writer is sending
 	most     int64   // bytes in a batch
 	rowBytes float64 // as last measured
@@ -62,14 +63,29 @@ func (s *sender) release() {
 	s.exporter.Release()
 }
 
-// start sends the schema, unless it has been sent.
-func (s *sender) start() (err error) {
+// encode prepares the schema's message, unless it has.
+func (s *sender) encode() (err error) {
 	if s.writer == nil {
 		s.writer, err = arrowio.NewWriter(s.schema, func(header []byte, body [][]byte) error {
-			return s.stream.SendMsg(&pieces{header: header, body: body, owner: s.writing})
+			message := &pieces{header: header, body: body, owner: s.writing}
+			if s.writer == nil {
+				s.opening = message
+				return nil
+			}
+			return s.stream.SendMsg(message)
 		})
 	}
 	return err
+}
+
+// start sends the schema, unless it has been sent.
+func (s *sender) start() error {
+	if err := s.encode(); err != nil || s.opening == nil {
+		return err
+	}
+	message := s.opening
+	s.opening = nil
+	return s.stream.SendMsg(message)
 }
 
 // finish sees to it that a result without rows has its schema.

@@ -59,7 +59,7 @@ func (c *caller) start(ctx context.Context, descriptor *pb.FlightDescriptor, st 
 		rows, err := c.executeQuery(ctx, query)
 		return c.written(descriptor, rows, err)
 	}
-	defer c.keep(st, query)
+	c.handover.launch(ctx, statementKey{st, c.session}, query)
 	schema, err := arrowio.EncodeSchema(st.resultSchema(query.Schema()))
 	if err != nil {
 		return nil, err
