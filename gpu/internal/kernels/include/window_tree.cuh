@@ -12,7 +12,8 @@ namespace wf {
 struct WindowState {
   u64* w;
   WF_FN u64 count() const { return load(w); }
-  WF_FN TableSpot cell(int at) const { return {w + 1 + at, w + 2 + at, nullptr}; }
+  // A shorter cell ignores the words after its own, which may be read as any buffer's may.
+  WF_FN CellTotal cell(int at) const { return {{load(w + 1 + at), load(w + 2 + at), load(w + 3 + at)}}; }
 };
 
 // A measure has WORDS, the types In and Out, put(words, x, y), merge(to, from), and result(state), an fn::Checked.
