@@ -4,6 +4,7 @@ import csv
 import datetime
 import json
 import os
+import random
 import stat
 from decimal import Decimal
 
@@ -144,6 +145,41 @@ def test_parquet_holds_every_type(export):
     for name in COLUMNS:
         assert same(read[name].to_pylist(), table[name].to_pylist()), name
     assert read["time_ns"].cast("int64") == table["time_ns"].cast("int64")
+
+
+def nested_type(rng, depth):
+    def field(name):
+        return pa.field(name, nested_type(rng, depth - 1), nullable=rng.random() < 0.7)
+
+    match rng.randrange(4) if depth else None:
+        case 0 | 1:
+            return pa.list_(field("element"))
+        case 2:
+            return pa.struct([field("a"), field("b")])
+        case 3:
+            return pa.map_(pa.string(), field("value"))
+    return rng.choice([pa.int16(), pa.string()])
+
+
+def nested_value(rng, field):
+    kind = field.type
+    if field.nullable and rng.random() < 0.2:
+        return None
+    if pa.types.is_struct(kind):
+        return {child.name: nested_value(rng, child) for child in kind}
+    if pa.types.is_map(kind):
+        return [(str(key), nested_value(rng, kind.item_field)) for key in range(rng.randrange(3))]
+    if pa.types.is_list(kind):
+        return [nested_value(rng, kind.value_field) for _ in range(rng.randrange(3))]
+    return rng.randrange(-9, 9) if kind == pa.int16() else "x" * rng.randrange(3)
+
+
+def test_parquet_of_random_nestings(export):
+    rng = random.Random(1)
+    schema = pa.schema([pa.field(f"c{i}", nested_type(rng, 3), nullable=i % 3 > 0) for i in range(8)])
+    rows = [{field.name: nested_value(rng, field) for field in schema} for _ in range(200)]
+    read = pq.read_table(export(pa.Table.from_pylist(rows, schema), "out.parquet"))
+    assert (read.schema, read.to_pylist()) == (schema, rows)
 
 
 def test_duckdb_reads_the_parquet(export):

@@ -2,6 +2,8 @@ package main
 
 import (
 	"errors"
+	"os/signal"
+	"syscall"
 
 	"warpflight/flight/client"
 	"warpflight/flight/client/render"
@@ -42,6 +44,7 @@ type clientFlags struct {
 
 // with calls work with a server and an output, which it commits if work succeeds.
 func (f clientFlags) with(work func(*client.Client, *render.Output) error) (err error) {
+	signal.Ignore(syscall.SIGPIPE) // It would end the process, and leave the session open.
 	server, err := f.Connection.dial()
 	if err != nil {
 		return err

@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/signal"
 	"strings"
@@ -31,7 +32,11 @@ func main() {
 		kong.Vars{"address": "127.0.0.1:31337"},
 		kong.BindToProvider(untilSignal),
 	)
-	command.FatalIfErrorf(command.Run())
+	err := command.Run()
+	if errors.Is(err, syscall.EPIPE) {
+		os.Exit(128 + int(syscall.SIGPIPE)) // The reader, such as head, has had enough.
+	}
+	command.FatalIfErrorf(err)
 }
 
 // untilSignal returns a context that SIGINT or SIGTERM ends. A second signal

@@ -144,7 +144,7 @@ func cell(column arrow.Array, row int) string {
 
 // quoted quotes a string that would be mistaken, or would upset a terminal.
 func quoted(s string) string {
-	if s == "" || s == null || s != strings.TrimSpace(s) || strings.ContainsFunc(s, func(r rune) bool { return !unicode.IsGraphic(r) }) {
+	if s == "" || s == null || strings.HasSuffix(s, " ") || strings.ContainsFunc(s, func(r rune) bool { return !unicode.IsGraphic(r) }) {
 		return strconv.QuoteToGraphic(s)
 	}
 	return s
