@@ -1,10 +1,10 @@
 # Each target installs what it needs into .venv and .tools. The machine needs Go, g++ and Python 3.11 or later.
-# The client tests also need Maven and JDK 17 or later.
+# The client tests also need Maven, JDK 17 or later, and openssl.
 
 PYTHON ?= python3
 GOLANGCI_VERSION := v2.16.0
 GOLANGCI := .tools/$(GOLANGCI_VERSION)/golangci-lint
-ISTHMUS := .tools/isthmus/installed
+JARS := .tools/isthmus/installed .tools/java/installed
 KERNEL_PACKAGES := ./cuda/... ./gpu/...
 C_FILES = $(shell find . -name '.?*' -prune -o -name dist -prune -o \( -name '*.c' -o -name '*.h' -o -name '*.cuh' \) -print)
 
@@ -12,6 +12,9 @@ C_FILES = $(shell find . -name '.?*' -prune -o -name dist -prune -o \( -name '*.
 WITH_NVRTC := WARPFLIGHT_NVRTC="$${WARPFLIGHT_NVRTC:-$$(echo "$$PWD"/.venv/lib/*/site-packages/nvidia/cu13/lib/libnvrtc.so.13)}"
 # The demo needs the wheel only on a machine that has a GPU and no NVRTC of its own.
 DEMO_NEEDS_NVRTC := $(and $(wildcard /dev/nvidia[0-9]*),$(if $(shell /sbin/ldconfig -p | grep 'libnvrtc.so.1[23]'),,yes))
+
+# The demo and the tests start servers of their own, which these would lock.
+unexport WARPFLIGHT_USER WARPFLIGHT_PASSWORD WARPFLIGHT_TOKEN WARPFLIGHT_TLS_CA
 
 .PHONY: build demo test test-go test-simulated test-clients lint format gpu-bundle clean
 .NOTPARALLEL:
@@ -32,7 +35,7 @@ test-go: .venv/nvrtc.installed
 test-simulated: .venv/nvrtc.installed
 	$(WITH_NVRTC) WARPFLIGHT_TEST_NVRTC=1 WARPFLIGHT_TEST_DEVICE=simulated go test -timeout 30m $(KERNEL_PACKAGES)
 
-test-clients: build .venv/test.installed .venv/nvrtc.installed $(ISTHMUS)
+test-clients: build .venv/test.installed .venv/nvrtc.installed $(JARS)
 	$(WITH_NVRTC) .venv/bin/python -m pytest integration
 
 lint: $(GOLANGCI) .venv/lint.installed
@@ -67,7 +70,8 @@ PIP_INSTALL := .venv/bin/python -m pip install --quiet --disable-pip-version-che
 	$(PIP_INSTALL) --no-deps --no-compile --target .venv/bundle --requirement $<
 	@touch $@
 
-$(ISTHMUS): integration/isthmus/pom.xml
+.tools/java/installed: examples/java/pom.xml
+$(JARS): .tools/%/installed: integration/%/pom.xml
 	rm -rf $(@D)
 	mvn --batch-mode --quiet --file $< org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies -DoutputDirectory="$$PWD/$(@D)"
 	@touch $@
