@@ -120,6 +120,7 @@ def test_serve_on_a_port_in_use(server):
 def test_python_example():
     demo = [sys.executable, ROOT / "examples/python/demo.py", "--device", DEVICE]
     lines = [line.split() for line in subprocess.check_output(demo, text=True, timeout=300).splitlines()]
+    assert ["Lima", "3", "390.50"] in lines
     assert ["Lima", "3", "131.2500"] in lines
     assert ["Oslo", "5", "175.0000"] in lines
     assert ["keys:", "Kyoto,", "Lima,", "Oslo"] in lines

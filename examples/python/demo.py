@@ -1,4 +1,4 @@
-"""Starts a Warpflight server, uploads a table with pyarrow, and queries it with Substrait plans."""
+"""Starts a Warpflight server, uploads a table with pyarrow, and queries it with SQL and with Substrait plans."""
 
 import argparse
 import json
@@ -26,6 +26,8 @@ ORDERS = pa.table(
     }
 )
 ID, CITY, PRICE = range(3)
+
+SQL = "SELECT city, count(*) AS orders, sum(price) AS total FROM orders GROUP BY city ORDER BY total DESC"
 
 # A plan declares the functions that it calls, and refers to each by its anchor.
 FUNCTIONS = {
@@ -132,10 +134,13 @@ def main() -> None:
         upload(client, "orders", ORDERS)
         show("The table orders:", ORDERS)
 
+        print(f'\nSQL, from the command line:\n$ warpflight sql --addr {address} "{SQL}"', flush=True)
+        subprocess.run([BINARY, "sql", "--addr", address, SQL], check=True)
+
         large = where(read("orders"), call("gt", column(PRICE), money("100")))
         first = operator(large, "DistinctRows", keys={"columns": [CITY]}, keep="KEEP_FIRST", stable=True)
         plan = select(first, city=column(CITY), id=column(ID), with_tax=call("multiply", column(PRICE), money("1.25")))
-        show("Each city's first order above 100, with 25% tax:", query(client, plan))
+        show("A Substrait plan for each city's first order above 100, with 25% tax:", query(client, plan))
         print(f"\nHow that ran:\n{action(client, 'analyze', plan).rstrip()}")
 
         encoded = query(client, select(read("orders"), city=call("dictionary_encode", column(CITY))))
