@@ -9,9 +9,15 @@ import (
 // Exprs returns every expression of r itself. All read its one input, except
 // those of a Join and of an Extend.
 func Exprs(r Rel) (all []expr.Expr) {
-	if p, ok := r.(*Project); ok {
-		return slices.Clone(p.Exprs)
+	switch r := r.(type) { // The common ones are not worth a copy.
+	case *Scan:
+		return nil
+	case *Filter:
+		return []expr.Expr{r.Condition}
+	case *Project:
+		return slices.Clone(r.Exprs)
 	}
+	all = make([]expr.Expr, 0, 8)
 	_, _ = MapExprs(r, func(e expr.Expr) (expr.Expr, error) { // Nothing changes, so nothing fails.
 		all = append(all, e)
 		return e, nil

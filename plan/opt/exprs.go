@@ -216,11 +216,17 @@ func isIdentity(p *ir.Project) bool {
 
 func isDistinct(r *ir.Compact) bool { return r.Op == ir.Distinct || r.Op == ir.StableDistinct }
 
-// width is the number of columns of r, without the cost of listing a join's.
+// width is the number of columns of r, without the cost of listing them.
 func width(r ir.Rel) int {
 	switch r := r.(type) {
 	case *ir.Filter:
 		return width(r.Input)
+	case *ir.Sort:
+		return width(r.Input)
+	case *ir.Fetch:
+		return width(r.Input)
+	case *ir.Aggregate:
+		return len(r.Keys) + len(r.Measures)
 	case *ir.Join:
 		n := 0
 		if kinds[r.Kind].returns[left] {

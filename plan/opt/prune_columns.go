@@ -27,6 +27,9 @@ func pruneColumns(p *pass, plan ir.Rel) ir.Rel {
 
 // sharedFromTop lists the shared subplans, each after all those that read it.
 func (p *pass) sharedFromTop(plan ir.Rel) (shared []ir.Rel) {
+	if len(p.readers) == 0 {
+		return nil
+	}
 	arrived := map[ir.Rel]bool{}
 	var visit func(ir.Rel)
 	visit = func(r ir.Rel) {
@@ -106,6 +109,9 @@ func (n *narrower) narrowRelation(r ir.Rel, wanted []int) ir.Rel {
 func (n *narrower) narrowInput(r ir.Rel, passed []int) (_ ir.Rel, kept []int) {
 	kept = union(passed, expr.Columns(ir.Exprs(r)...))
 	out := withInputs(r, n.narrow(r.Inputs()[0], kept))
+	if len(kept) == 0 || kept[len(kept)-1] == len(kept)-1 { // No column has moved.
+		return out, kept
+	}
 	return n.mapExprs(out, func(e expr.Expr) expr.Expr { return renumber(e, kept) }), kept
 }
 
