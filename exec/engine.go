@@ -69,6 +69,8 @@ type Query struct {
 	request Request
 	schema  types.Schema
 	root    *step
+	// reading is the part of root that changes nothing, and so may be rehearsed. It may be nil.
+	reading *step
 	pinned  map[sql.Name]pin
 	// target is the one table that the query writes, or deletes from.
 	target target

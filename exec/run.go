@@ -65,14 +65,14 @@ func (e *Engine) runOn(ctx context.Context, s *cuda.Stream) *run {
 // newRun returns a run of q that compiles its kernels side by side.
 func (q *Query) newRun(ctx context.Context) (*run, error) {
 	r, err := q.engine.newRun(ctx)
-	if err == nil {
+	if err == nil && q.reading != nil {
 		r.s.Serve(ctx, func(s *cuda.Stream) { q.rehearse(ctx, s) })
 	}
 	return r, err
 }
 
-// rehearse runs q on a stream that only orders kernels. What it is told may be
-// false, so however it ends, it says nothing about the query.
+// rehearse runs what q reads on a stream that only orders kernels. What it is told
+// may be false, so however it ends, it says nothing about the query.
 func (q *Query) rehearse(ctx context.Context, s *cuda.Stream) {
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -80,7 +80,8 @@ func (q *Query) rehearse(ctx context.Context, s *cuda.Stream) {
 		}
 	}()
 	r := q.engine.runOn(ctx, s)
-	_ = errors.Join(r.each(q.root, discard), r.close())
+	r.tables = nil
+	_ = errors.Join(r.each(q.reading, discard), r.close())
 }
 
 func discard(chunk) error { return nil }

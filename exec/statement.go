@@ -112,12 +112,15 @@ func (q *Query) compile(ctx context.Context, s *sql.Statement) (err error) {
 	switch s.Action {
 	case sql.Query:
 		q.root = decoding(root, s.Schema, q.schema)
+		q.reading = q.root
 	case sql.Write:
+		q.reading = root.inputs[0]
 		q.root = &step{root.label, root.inputs, func(r *run, out sink) error {
 			r.tables = q.target.tables
 			return root.produce(r, out)
 		}}
 	case sql.Delete:
+		q.reading = root
 		q.root = counting("delete from "+q.target.name, func(r *run) (int64, error) { return r.delete(q, s.Targets[0]) }, root)
 	case sql.Truncate:
 		q.root = counting("truncate", func(r *run) (int64, error) { return r.truncate(q, s.Targets) })

@@ -35,9 +35,6 @@ func (r *run) store(input *step, rel *ir.Write) (int64, error) {
 	if err := r.tables.Check(rel.Name, mode, schema); err != nil {
 		return 0, err
 	}
-	if r.s.Rehearsing() {
-		return 0, r.each(input, discard)
-	}
 	var chunks []*catalog.Chunk
 	packer := r.tables.NewPacker(rel.Name)
 	defer packer.Release()

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"warpflight/cuda/cudatest"
+	"warpflight/exec"
 	"warpflight/exec/catalog"
 	"warpflight/gpu/types"
 	"warpflight/plan/ir"
@@ -45,6 +46,17 @@ func TestARehearsalWritesNothing(t *testing.T) {
 	w.store(3, ints(1, nil, 3))
 	w.expect(create("u", "ERROR", table.Project(Call("add", Col(0), Int(1))).Emit(1)), ints(3))
 	w.expect(Read("u"), ints(2, nil, 4))
+	for _, c := range []struct {
+		sql   string
+		count int64
+	}{{"DELETE FROM t WHERE " + Names(1)[0] + " > 2", 1}, {"TRUNCATE t", 2}, {"DROP TABLE t", 0}} {
+		q, err := w.engine().Prepare(t.Context(), exec.Request{SQL: c.sql})
+		require.NoError(t, err)
+		count, err := q.Execute(t.Context())
+		q.Release()
+		require.NoError(t, err)
+		require.Equal(t, c.count, count, c.sql)
+	}
 }
 
 func TestOnlyARunThatSucceedsWrites(t *testing.T) {
