@@ -18,7 +18,7 @@ func (u *Unnester) Attach(input ir.Rel, exprs []expr.Expr) (_ ir.Rel, _ []expr.E
 
 // Filter returns the rows of input that meet a condition, in any order if it
 // has subqueries. A conjunct that is EXISTS or IN, or NOT of one, becomes a semi
-// or an anti join.
+// or an anti join, as do most comparisons with a correlated aggregate.
 func (u *Unnester) Filter(input ir.Rel, condition expr.Expr) (_ ir.Rel, err error) {
 	defer catch(&err)
 	return u.filter(input, condition), nil
@@ -34,7 +34,7 @@ func (u *Unnester) filter(input ir.Rel, condition expr.Expr) ir.Rel {
 		a := u.attacher(r)
 		if s, kind := u.membership(c); s != nil {
 			a.test(s, kind)
-		} else {
+		} else if !a.compared(c) {
 			c = a.resolve(c)
 			a.rel = filter(a.rel, c)
 		}

@@ -155,6 +155,15 @@ func (r rel) group(keys string, measures ...string) rel {
 	return rel{must(ir.NewAggregate(r.Rel, r.exprs(keys), calls))}
 }
 
+// ofDistinct makes each measure of an aggregate take distinct values.
+func (r rel) ofDistinct() rel {
+	a, _ := r.Rel.(*ir.Aggregate)
+	for i, m := range a.Measures {
+		a.Measures[i] = m.WithDistinct(true)
+	}
+	return r
+}
+
 func (r rel) sortKeys(exprs string) (keys []expr.SortKey) {
 	for _, e := range r.exprs(exprs) {
 		keys = append(keys, expr.SortKey{Expr: e})

@@ -45,6 +45,7 @@ var rules = []rule{
 	{"push-filters", pushFilters},
 	{"drop-sorts", dropSorts},
 	{"group-early", bottomUp(groupEarly)},
+	{"distinct-first", bottomUp(distinctFirst)},
 	{"order-joins", orderJoins},
 	{"pass-keys", passKeys},
 	{"share-lookups", shareLookups},

@@ -164,6 +164,11 @@ var examples = map[string][]example{
 		{"not a sum", bought(ir.Inner).group("buyer_id", "sum", "day")},
 		{"not for few groups", bought(ir.Inner).group("age", "count", "item")},
 	},
+	"distinct-first": {
+		{"few duplicates", bought(ir.Inner).group("buyer_id", "count", "item").ofDistinct()},
+		{"not many", bought(ir.Inner).group("age", "count", "day").ofDistinct()},
+		{"not of two columns", bought(ir.Inner).group("buyer_id", "count", "item", "sum", "day").ofDistinct()},
+	},
 	"defer-keys": {
 		{"a string that a unique key determines", named("id:1e7^").group("name, id, age", "max", "day")},
 		{"past a top-N", rel{&ir.Sort{
