@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"warpflight/exec/catalog"
-	"warpflight/gpu/types"
 	"warpflight/plan/ir"
 	"warpflight/plan/sql"
 )
@@ -95,17 +94,6 @@ func (t tablesOf) List() (all []sql.Listing) {
 				all = append(all, sql.Listing{Name: sql.Name{Schema: schema, Table: summary.Name}, Fields: summary.Schema.Fields})
 			}
 		}
-	}
-	return all
-}
-
-// TypeName returns a type's name in SQL.
-func TypeName(t types.DataType) string { return sql.TypeName(t) }
-
-// SystemTables describes the tables of information_schema.
-func SystemTables() (all []catalog.Summary) {
-	for _, t := range sql.InformationTables() {
-		all = append(all, catalog.Summary{Name: t.Table, Schema: types.Schema{Fields: t.Fields}})
 	}
 	return all
 }

@@ -4,13 +4,14 @@ import json
 import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import pyarrow as pa
 from answers import assert_same_rows, rows_of
-from harness import Server
+from harness import Server, command, statement
+from pyarrow import flight
 
 T = TypeVar("T")
 
@@ -23,8 +24,15 @@ class Case:
     answer: pa.Table
     ordered_by: Sequence[int] = ()
 
+    def as_sql(self, name: str) -> Self:
+        """Returns the case that sends the text in place of the plan."""
+        return replace(self, name=name, plan=b"")
+
+    def descriptor(self) -> flight.FlightDescriptor:
+        return command(self.plan) if self.plan else statement(self.sql)
+
     def check(self, server: Server) -> None:
-        assert_same_rows(rows_of(server.query(self.plan)), rows_of(self.answer), self.ordered_by)
+        assert_same_rows(rows_of(server.fetch(self.descriptor())), rows_of(self.answer), self.ordered_by)
 
     def __str__(self) -> str:
         return f"{self.name}: {self.sql}"

@@ -149,7 +149,7 @@ class Generator:
 
         kept, other = (left, right) if kind.startswith("LEFT") else (right, left)
         plan = left.plan.join(right.plan, condition.message, kind).named(*kept.plan.names)
-        exists = f"EXISTS (FROM ({other.sql}) WHERE {condition.sql}"
+        exists = f"EXISTS (SELECT * FROM ({other.sql}) WHERE {condition.sql}"
         if not kind.endswith("MARK"):
             return Query(plan, f"SELECT * FROM ({kept.sql}) WHERE {'NOT' * ('ANTI' in kind)} {exists})", kept.kinds)
         mark = next(self.names)
@@ -205,7 +205,8 @@ class Generator:
         plan = query.plan.group(*names, sets=sets, **{name: m.message for name, m in measures.items()})
         listed = ", ".join(f"({', '.join(names[i] for i in chosen)})" for chosen in sets)
         outputs = ", ".join([*names, *(f"{m.sql} AS {name}" for name, m in measures.items())])
-        sql = f"SELECT {outputs} FROM ({query.sql}) GROUP BY {f'GROUPING SETS ({listed})' if sets else 'ALL'}"
+        grouping = f"GROUPING SETS ({listed})" if sets else ", ".join(names) or "()"
+        sql = f"SELECT {outputs} FROM ({query.sql}) GROUP BY {grouping}"
         return Query(plan.emit(*range(len(plan.names))), sql, [term.kind for term in (*keys, *measures.values())])
 
     def aggregate(self, query: Query, _: int) -> Query:

@@ -84,6 +84,8 @@ func (k caster) write() bool {
 		k.step("fn::null<%s>()", k.target)
 	case sameType(from, to), from.ID == types.String && to.Binary && !isFixedSize(to):
 		k.step("%s", arg(0))
+	case from.Binary && isFixedSize(to):
+		k.emit(arithmeticHeader, false, "fn::Checked<%s>{%s, %[2]s.size == %d ? 0u : fn::NO_RESULT}", k.target, bare(0), to.Size)
 	case from.IsMonthInterval() || to.IsMonthInterval():
 		return false
 	case from.ID == types.String:

@@ -141,7 +141,7 @@ func TestRefusals(t *testing.T) {
 		{"add decimal(38,-5) int8", types.ErrUnsupported, "decimal(38,-5)"},
 		{"cast oslo bool", types.ErrUnsupported, "Europe/Oslo"},
 		{"cast binary int8", types.ErrUnsupported, "binary to int8"},
-		{"cast binary fixed3", types.ErrUnsupported, "cast"},
+		{"cast string fixed3", types.ErrUnsupported, "cast"},
 		{"cast float32 date", types.ErrUnsupported, "float32 to date"},
 		{"cast list<int8> string", types.ErrUnsupported, "list<int8>"},
 		{"dictionary_encode list<int8>", types.ErrInvalidType, "dictionary_encode"},

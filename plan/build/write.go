@@ -3,6 +3,7 @@ package build
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"warpflight/gpu/expr"
 	"warpflight/gpu/types"
@@ -36,7 +37,7 @@ func Convert(r ir.Rel, fields []types.Field, fits func(to, from types.DataType) 
 		}
 		e, err := expr.NewCast(exprs[i], expr.ValueType(f.Type), expr.CastError)
 		if err == nil && f.Type.IsDictionary() {
-			e, err = encodeAs(e, f.Type.Index.String())
+			e, err = encodeAs(e, strings.TrimPrefix(f.Type.Index.String(), "u")) // Signed indices lie in memory as unsigned ones do.
 		}
 		if exprs[i] = e; err != nil {
 			return nil, fmt.Errorf("column %q: %w", f.Name, err)

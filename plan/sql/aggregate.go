@@ -11,16 +11,16 @@ import (
 )
 
 // orderedSets are the aggregates that take WITHIN GROUP.
-var orderedSets = []string{"percentile_cont", "percentile_disc", expr.Mode}
+var orderedSets = []string{"percentile_cont", expr.Mode}
 
 // aggregate binds a call without OVER to the column that it will be.
 func (s *scope) aggregate(name string, n *pg.FuncCall) value {
-	if !s.allowsAggregates {
-		invalid("an aggregate is not allowed in %s", s.clause)
-	}
 	a, order, numeric := s.in("the arguments of an aggregate").measure(name, n)
 	if read := expr.Columns(a.Exprs()...); len(read) > 0 && read[len(read)-1] < 0 && !slices.ContainsFunc(a.Exprs(), s.Holds) {
 		unsupported("an aggregate of only an outer query's columns")
+	}
+	if !s.allowsAggregates {
+		invalid("an aggregate is not allowed in %s", s.clause)
 	}
 	if len(order) > 0 {
 		if len(s.level.order) > 0 && !slices.EqualFunc(s.level.order, order, func(x, y expr.SortKey) bool { return x.String() == y.String() }) {
@@ -39,6 +39,9 @@ func (s *scope) aggregate(name string, n *pg.FuncCall) value {
 
 // measure binds an aggregate. It returns the order that it needs its rows in, and whether the value is numeric.
 func (s *scope) measure(name string, n *pg.FuncCall) (_ *expr.Aggregate, order []expr.SortKey, numeric bool) {
+	if name == expr.Count && n.GetAggDistinct() && len(n.GetArgs()) == 1 && n.GetArgs()[0].GetRowExpr() != nil {
+		unsupported("count(DISTINCT (a, b)); count the rows of a SELECT DISTINCT, or write count(DISTINCT a, b) to skip nulls")
+	}
 	args, options := s.arguments(n)
 	if n.GetAggStar() && name != expr.Count || !n.GetAggStar() && name == expr.Count && len(args) == 0 {
 		invalid("* is the argument of count alone, and count needs it or another")
@@ -46,6 +49,8 @@ func (s *scope) measure(name string, n *pg.FuncCall) (_ *expr.Aggregate, order [
 	order = s.sortKeys(n.GetAggOrder())
 	if n.GetAggWithinGroup() {
 		args = s.withinGroup(name, args, order)
+	} else if name == "percentile_cont" {
+		invalid("%s needs WITHIN GROUP", name)
 	}
 	var exprs []expr.Expr
 	if f := must(expr.Lookup(name)); f.Name == expr.StringAgg && len(args) == 2 {

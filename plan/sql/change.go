@@ -23,7 +23,7 @@ type insertion struct {
 }
 
 func (b *binder) insertion(name Name, columns []string) insertion {
-	stored, name := b.stored(writable(name))
+	stored, name := b.stored(writable(name), nil)
 	in := insertion{name, stored.Stored(), ir.Positions(len(stored.Stored())), len(columns) > 0}
 	if !in.listed {
 		return in
@@ -111,6 +111,9 @@ func (b *binder) store(in insertion, input ir.Rel) {
 // assign converts v for a column. Anything becomes text, but only a constant or a parameter is read from text.
 func (b *binder) assign(v value, f types.Field) expr.Expr {
 	to := plain(f.Type)
+	if to.ID == types.Empty && isNull(v.Expr) {
+		return expr.Null(to)
+	}
 	e := b.as(v, to)
 	from := expr.ValueType(e.Type())
 	if !isText(to) && from.ID != types.Empty && !(b.Batch != nil && isText(from)) && family(from) != family(to) {
@@ -121,6 +124,9 @@ func (b *binder) assign(v value, f types.Field) expr.Expr {
 			unsupported("a constant for column %.200q of type %s", f.Name, to.Arrow())
 		}
 		return e
+	}
+	if b.exact && family(from) == family(to) {
+		e = must(expr.NewCast(e, to, expr.CastExact))
 	}
 	e = b.cast(e, to)
 	length := lengthOf(f)
@@ -149,7 +155,7 @@ func (b *binder) delete(n *pg.DeleteStmt) {
 	b.place = n.GetRelation().GetLocation()
 	only(n, "relation", "using_clause", "where_clause", "with_clause")
 	env := b.withClause(n.GetWithClause(), environment{})
-	_, name := b.stored(writable(b.nameOf(n.GetRelation())))
+	_, name := b.stored(writable(b.nameOf(n.GetRelation())), nil)
 	b.Statement.Action, b.Statement.Targets = Delete, []Name{name}
 	if n.GetWhereClause() == nil && len(n.GetUsingClause()) == 0 {
 		b.Statement.Action = Truncate

@@ -90,7 +90,7 @@ func (b *binder) named(name Name, env environment) relation {
 	if name.Schema == InformationSchema {
 		return relationOf(b.informationTable(name.Table)).called(name)
 	}
-	stored, name := b.stored(name, env.with.names()...)
+	stored, name := b.stored(name, env.with)
 	label := name.Table
 	if name.Schema == TemporarySchema {
 		label = TemporarySchema + "." + label
@@ -98,12 +98,11 @@ func (b *binder) named(name Name, env environment) relation {
 	return relationOf(scan(label, stored)).called(name)
 }
 
-// stored finds a table, and returns its name with the schema. The others are further names to suggest.
-func (b *binder) stored(name Name, others ...string) (ir.Table, Name) {
+// stored finds a table, and returns its name with the schema. An error may suggest one of with, which may be nil.
+func (b *binder) stored(name Name, with *commonTable) (ir.Table, Name) {
 	stored, schema, err := b.catalog.Table(name)
 	if err != nil {
-		tables := append(b.catalog.List(), each(others, func(other string) Listing { return Listing{Name: Name{Table: other}} })...)
-		check(fmt.Errorf("%w%s", err, Suggestion(name.Table, tables)))
+		check(fmt.Errorf("%w%s", err, Suggestion(name.Table, append(b.catalog.List(), with.listed()...))))
 	}
 	return stored, Name{schema, name.Table}
 }

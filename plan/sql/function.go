@@ -15,7 +15,7 @@ import (
 // function is a scalar function whose name, types or meaning in PostgreSQL are not those of the function table.
 type function struct {
 	// kinds has a letter for each argument, which says what it asks of an open value:
-	// text, integer, number, a float (to which any number is cast), date or time, or any.
+	// text, integer, number, a float (to which any number is cast), date or time, a position or a pattern, or any.
 	// Those that must be given are in upper case, and after a + the last one repeats.
 	kinds string
 	bind  func(s *scope, args []expr.Expr) expr.Expr
@@ -160,6 +160,9 @@ func (s *scope) apply(name string, args []value, options ...expr.Option) value {
 var kindTypes = map[byte]types.DataType{'t': textType, 'i': int32Type, 'n': float64Type, 'f': float64Type, 'd': timestampType}
 
 func (s *scope) argument(v value, kind byte) expr.Expr {
+	if kind == 'p' && s.Describe && v.open != nil && v.open.parameter > 0 {
+		kind = 'i'
+	}
 	e := s.as(v, kindTypes[kind])
 	if kind == 'f' && isNumber(e.Type()) {
 		return s.cast(e, float64Type)
@@ -238,7 +241,12 @@ func wholeQuotient(_ *scope, args []expr.Expr) expr.Expr {
 }
 
 func power(_ *scope, args []expr.Expr) expr.Expr {
-	return callWith("power", args, option("complex_number_result", "ERROR"))
+	e := callWith("power", args, option("complex_number_result", "ERROR"))
+	if l, ok := args[1].(*expr.Literal); ok && l.Float() >= 0 {
+		return e
+	}
+	// Zero to a negative power divides by zero.
+	return when(call("and", call("equal", args[0], expr.Float64(0)), call("lt", args[1], expr.Float64(0))), call("divide", e, args[0]), e)
 }
 
 func factorial(s *scope, args []expr.Expr) expr.Expr {

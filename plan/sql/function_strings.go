@@ -16,7 +16,7 @@ var stringFunctions = map[string]function{
 		}
 		return call("char_length", args...)
 	}},
-	"substring": {kinds: "TAi", bind: substring}, "substr": {kinds: "TIi", bind: substring},
+	"substring": {kinds: "TPi", bind: substring}, "substr": {kinds: "TIi", bind: substring},
 	"position": as("strpos", "TT"), "overlay": {kinds: "TTIi", bind: overlay},
 	"concat": {kinds: "A+", bind: func(s *scope, args []expr.Expr) expr.Expr {
 		return callWith("concat", each(args, s.printed), option("null_handling", "IGNORE_NULLS"))

@@ -205,7 +205,7 @@ func (g *grouping) within(e expr.Expr) expr.Expr {
 		return g.columns[k]
 	}
 	if c, ok := e.(*expr.Call); ok {
-		return must(c.WithArgs(each(c.Args(), g.within)))
+		return must(c.WithArgs(each(g.withKeyAtStart(c), g.within)))
 	}
 	c, _ := e.(*expr.Column)
 	switch i := c.Index(); {
@@ -223,4 +223,16 @@ func (g *grouping) within(e expr.Expr) expr.Expr {
 func (g *grouping) overWindow(w *ir.Window) *ir.Window {
 	out, _ := must(ir.MapExprs(w, func(e expr.Expr) (expr.Expr, error) { return g.within(e), nil })).(*ir.Window)
 	return out
+}
+
+// withKeyAtStart returns the arguments of c. Where it is a chain of || that begins with a key, that is one of them.
+func (g *grouping) withKeyAtStart(c *expr.Call) []expr.Expr {
+	args := c.Args()
+	for _, key := range g.keys {
+		if k, ok := key.(*expr.Call); ok && k.Function().Name == "str_concat" && k.Function() == c.Function() &&
+			len(k.Args()) < len(c.Args()) && slices.EqualFunc(k.Args(), c.Args()[:len(k.Args())], expr.Same) && len(c.Args())-len(k.Args()) < len(args) {
+			args = slices.Concat([]expr.Expr{key}, c.Args()[len(k.Args()):])
+		}
+	}
+	return args
 }

@@ -2,6 +2,7 @@ package sql
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -33,6 +34,8 @@ func (s *scope) operation(n *pg.A_Expr) (v value) {
 	switch _, compares := comparisons[operator]; {
 	case left == nil:
 		return s.unary(operator, s.expression(right))
+	case compares && left.GetRowExpr() != nil && right.GetSubLink() != nil:
+		unsupported("a row that is compared with that of a subquery; use IN")
 	case compares:
 		return value{Expr: s.compareRows(operator, s.row(left), s.row(right))}
 	case operator == "+" || operator == "-":
@@ -51,7 +54,7 @@ func (s *scope) unary(operator string, x value) value {
 		call("abs", e) // It takes the same types.
 		return value{Expr: e, numeric: x.numeric}
 	case "-":
-		return value{Expr: call("negate", s.as(x, float64Type)), numeric: x.numeric}
+		return value{Expr: negated(s.as(x, float64Type)), numeric: x.numeric}
 	case "~":
 		return value{Expr: call("bitwise_not", s.as(x, int64Type))}
 	case "@":
@@ -65,10 +68,28 @@ func (s *scope) unary(operator string, x value) value {
 	return value{}
 }
 
+// negated keeps a literal one, as in -1::real.
+func negated(x expr.Expr) expr.Expr {
+	e := call("negate", x)
+	l, ok := x.(*expr.Literal)
+	switch {
+	case !ok || l.IsNull():
+	case l.Type().ID == types.Float32:
+		return expr.Float32(float32(-l.Float()))
+	case l.Type().ID == types.Float64:
+		return expr.Float64(-l.Float())
+	default:
+		if opposite, err := expr.NewBigInt(l.Type(), l.Int().Neg(l.Int())); err == nil {
+			return opposite
+		}
+	}
+	return e
+}
+
 // operatorFunctions has the function that an operator stands for.
 var operatorFunctions = map[string]string{
 	"%": "mod", "^": "power", "^@": "starts_with",
-	"&": "bitwise_and", "|": "bitwise_or", "#": "bitwise_xor", "<<": "shift_left", ">>": "shift_right",
+	"&": "bitwise_and", "|": "bitwise_or", "#": "bitwise_xor",
 }
 
 func (s *scope) binary(operator string, x, y value) value {
@@ -78,6 +99,8 @@ func (s *scope) binary(operator string, x, y value) value {
 	switch operator {
 	case "*", "/":
 		return s.product(operator, x, y)
+	case "<<", ">>":
+		return value{Expr: s.shift(operator, s.as(x, int32Type), s.as(y, int32Type))}
 	case "||":
 		return value{Expr: s.concatenate(x, y)}
 	case "~~", "!~~", "~~*", "!~~*":
@@ -122,7 +145,7 @@ func arithmetic(operator, function string, x, y expr.Expr) expr.Expr {
 
 func (s *scope) sum(operator string, x, y value) value {
 	function := map[string]string{"+": "add", "-": "subtract"}[operator]
-	if operator == "+" && (expr.ValueType(y.Type()).IsTimestamp() || x.months != nil) {
+	if operator == "+" && (expr.ValueType(y.Type()).IsTimestamp() || x.months != nil || isInterval(x.Type()) && expr.ValueType(y.Type()).TimeOfDay) {
 		x, y = y, x
 	}
 	t := expr.ValueType(x.Type())
@@ -130,6 +153,8 @@ func (s *scope) sum(operator string, x, y value) value {
 		unsupported("a sum of intervals that have both months and days or time")
 	}
 	switch {
+	case t.TimeOfDay:
+		return value{Expr: s.moveTime(operator, function, x.Expr, y)}
 	case x.isUnknown() && isInterval(y.Type()):
 		x = value{Expr: s.as(x, timestampType)}
 	case t.IsTimestamp() && y.isUnknown() && operator == "+":
@@ -139,6 +164,9 @@ func (s *scope) sum(operator string, x, y value) value {
 		return value{Expr: arithmetic(operator, function, first, second), numeric: x.numeric || y.numeric}
 	}
 	time, step := s.typed(x), s.as(y, t)
+	if isDate(t) && expr.ValueType(step.Type()).TimeOfDay {
+		step = s.sinceMidnight(step)
+	}
 	if y.months != nil {
 		time = call(function, time, y.months)
 	}
@@ -147,6 +175,22 @@ func (s *scope) sum(operator string, x, y value) value {
 		e = s.cast(e, timestampType)
 	}
 	return value{Expr: e}
+}
+
+func (s *scope) sinceMidnight(time expr.Expr) expr.Expr {
+	return s.cast(s.cast(s.cast(time, timeType), int64Type), durationType)
+}
+
+// moveTime is the difference of two times of day, or one moved around the clock.
+func (s *scope) moveTime(operator, function string, x expr.Expr, y value) expr.Expr {
+	if operator == "-" && (y.isUnknown() || expr.ValueType(y.Type()).TimeOfDay) {
+		return call(function, s.sinceMidnight(x), s.sinceMidnight(s.as(y, timeType)))
+	}
+	step := s.as(y, durationType)
+	if t := expr.ValueType(step.Type()); !isInterval(t) || t.IsMonthInterval() {
+		return arithmetic(operator, function, x, step)
+	}
+	return s.cast(call(function, call("add", must(expr.NewInt(timestampType, 0)), s.sinceMidnight(x)), step), timeType)
 }
 
 // step types what is added to a time: text is an interval, and any other parameter days of a date.
@@ -181,6 +225,12 @@ func (s *scope) product(operator string, x, y value) value {
 	return value{Expr: arithmetic(operator, function, first, second), numeric: numeric}
 }
 
+// shift counts the places modulo the width, as PostgreSQL does.
+func (s *scope) shift(operator string, x, places expr.Expr) expr.Expr {
+	bits := int32(max(32, 8*expr.ValueType(x.Type()).Width()))
+	return arithmetic(operator, map[string]string{"<<": "shift_left", ">>": "shift_right"}[operator], x, call("bitwise_and", places, expr.Int32(bits-1)))
+}
+
 func (s *scope) concatenate(x, y value) expr.Expr {
 	first, second := s.typed(x), s.typed(y)
 	if !isText(first.Type()) && !isText(second.Type()) {
@@ -189,7 +239,7 @@ func (s *scope) concatenate(x, y value) expr.Expr {
 	// A chain is one call, which builds one string.
 	operands := []expr.Expr{s.cast(first, textType)}
 	if c, ok := first.(*expr.Call); ok && c.Function().Name == "str_concat" {
-		operands = append([]expr.Expr(nil), c.Args()...)
+		operands = slices.Clone(c.Args())
 	}
 	return call("str_concat", append(operands, s.cast(second, textType))...)
 }

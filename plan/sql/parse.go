@@ -117,7 +117,7 @@ func (b *binder) checkSyntax(parsed string, err error) {
 type nesting struct {
 	// chain counts the joins and set operations, which go on across commas.
 	chain int
-	// item counts the other tokens that can add a level since the last comma,
+	// item counts the other tokens that can add a level since the last comma or set operation,
 	// and inner is the depth of the deepest brackets among them.
 	item, inner int
 	deepest     int // of the items before
@@ -125,19 +125,29 @@ type nesting struct {
 
 func (n nesting) depth() int { return n.chain + max(n.deepest, n.item+n.inner) }
 
+func (n *nesting) endItem() { n.deepest, n.item, n.inner = max(n.deepest, n.item+n.inner), 0, 0 }
+
 func (t *text) checkSize(tokens []*pg.ScanToken) {
 	if len(tokens) > MaxTokens {
 		invalid("the statement has more than %d tokens", MaxTokens)
 	}
 	limit, open := min(MaxDepth, maxCopies/max(len(tokens), 1)), []nesting{{}}
+	afterDot := false
 	for _, token := range tokens {
+		if token.GetToken() == pg.Token_SQL_COMMENT || token.GetToken() == pg.Token_C_COMMENT {
+			continue
+		}
 		n := &open[len(open)-1]
 		switch token.GetToken() { //nolint:exhaustive // Any other may add a level.
 		case pg.Token_IDENT, pg.Token_ICONST, pg.Token_FCONST, pg.Token_SCONST, pg.Token_PARAM, pg.Token_ASCII_46,
-			pg.Token_SQL_COMMENT, pg.Token_C_COMMENT, pg.Token_AND, pg.Token_OR, pg.Token_WHEN, pg.Token_THEN:
+			pg.Token_AND, pg.Token_OR, pg.Token_WHEN, pg.Token_THEN:
 		case pg.Token_ASCII_44:
-			n.deepest, n.item, n.inner = max(n.deepest, n.item+n.inner), 0, 0
-		case pg.Token_UNION, pg.Token_INTERSECT, pg.Token_EXCEPT, pg.Token_JOIN:
+			n.endItem()
+		case pg.Token_UNION, pg.Token_INTERSECT, pg.Token_EXCEPT:
+			if n.chain++; !afterDot { // There it is a name.
+				n.endItem()
+			}
+		case pg.Token_JOIN:
 			n.chain++
 		case pg.Token_ASCII_40, pg.Token_ASCII_91:
 			open = append(open, nesting{})
@@ -149,6 +159,7 @@ func (t *text) checkSize(tokens []*pg.ScanToken) {
 		default:
 			n.item++
 		}
+		afterDot = token.GetToken() == pg.Token_ASCII_46
 		if len(open)+open[len(open)-1].depth() > limit {
 			t.failAt(int(token.GetStart()), "the statement nests or chains more than %d operators, keywords and brackets", limit)
 		}

@@ -83,7 +83,7 @@ const longestRowList = 32
 func (s *scope) inList(left *pg.Node, items []*pg.Node) expr.Expr {
 	x, rows := s.row(left), each(items, s.row)
 	if len(x) == 1 && !slices.ContainsFunc(rows, func(row []value) bool { return len(row) > 1 }) {
-		return s.among(x[0], each(rows, func(row []value) value { return row[0] }))
+		return s.among(x[0], each(rows, func(row []value) value { return row[0] }), true)
 	}
 	if len(rows) <= longestRowList || slices.ContainsFunc(rows, func(row []value) bool { return !allLiterals(exprsOf(row)) }) {
 		return connect("or", each(rows, func(row []value) expr.Expr { return s.compareRows("=", x, row) }))
@@ -99,13 +99,18 @@ func allLiterals(exprs []expr.Expr) bool {
 	return !slices.ContainsFunc(exprs, func(e expr.Expr) bool { return !isLiteral(e) })
 }
 
-// among is x IN (options).
-func (s *scope) among(x value, options []value) expr.Expr {
+// among is x IN (options), which are listed or else the elements of an array.
+func (s *scope) among(x value, options []value, listed bool) expr.Expr {
 	if x.open != nil {
 		x = value{Expr: s.alike(append([]value{x}, options...))[0]}
 	}
 	t := expr.ValueType(x.Type())
-	return must(expr.NewIn(x.Expr, each(options, func(v value) expr.Expr { return fitted(onClockOf(s.as(v, t), t), t) })))
+	return must(expr.NewIn(x.Expr, each(options, func(v value) expr.Expr {
+		if t.ID == types.Float32 && listed && len(options) > 1 && isExact(v.Type()) { // As PostgreSQL reads a list, but not one value.
+			return s.cast(v.Expr, t)
+		}
+		return fitted(onClockOf(s.as(v, t), t), t)
+	})))
 }
 
 // quantified is x op ANY (array) or x op ALL (array).
@@ -135,9 +140,9 @@ func (s *scope) quantified(n *pg.A_Expr) expr.Expr {
 	}
 	switch {
 	case operator == "=" && connective == "or":
-		return s.among(x, elements)
+		return s.among(x, elements, false)
 	case operator == "<>" && connective == "and":
-		return not(s.among(x, elements))
+		return not(s.among(x, elements, false))
 	}
 	return connect(connective, each(elements, func(y value) expr.Expr { return s.binary(operator, x, y).Expr }))
 }

@@ -14,27 +14,29 @@ import (
 
 // commonTable holds the tables of one WITH clause. Each reader gets the same relation, which is thus shared.
 type commonTable struct {
-	tables map[string]relation
+	finder finder // The positions are in tables.
+	tables []relation
 	around *commonTable
 }
 
 func (c *commonTable) find(name Name) (relation, bool) {
 	for ; c != nil && name.Schema == ""; c = c.around {
-		if r, ok := c.tables[name.Table]; ok {
-			return r, true
-		}
-		if matches := bestMatches(slices.Collect(maps.Keys(c.tables)), name.Table, func(own string) string { return own }); len(matches) == 1 {
-			return c.tables[matches[0]], true
+		if matches := c.finder.all(name.Table); len(matches) > 1 {
+			invalid("the table name %.200q is ambiguous", name.Table)
+		} else if len(matches) == 1 {
+			return c.tables[matches[0].position], true
 		}
 	}
 	return relation{}, false
 }
 
-func (c *commonTable) names() (names []string) {
+func (c *commonTable) listed() (tables []Listing) {
 	for ; c != nil; c = c.around {
-		names = append(names, slices.Sorted(maps.Keys(c.tables))...)
+		for _, name := range slices.Sorted(maps.Keys(c.finder)) {
+			tables = append(tables, Listing{Name: Name{Table: name}})
+		}
 	}
-	return names
+	return tables
 }
 
 func (b *binder) withClause(n *pg.WithClause, env environment) environment {
@@ -43,17 +45,18 @@ func (b *binder) withClause(n *pg.WithClause, env environment) environment {
 	}
 	b.place = n.GetLocation()
 	only(n, "ctes")
-	env.with = &commonTable{map[string]relation{}, env.with}
+	env.with = &commonTable{finder: finder{}, around: env.with}
 	for _, item := range n.GetCtes() {
 		cte := item.GetCommonTableExpr()
 		b.enter(item)
 		only(cte, "ctename", "aliascolnames", "ctematerialized", "ctequery") // MATERIALIZED is a hint, and changes no answer.
-		if _, ok := env.with.tables[cte.GetCtename()]; ok {
+		if slices.Contains(namesOf(env.with.finder.all(cte.GetCtename())), cte.GetCtename()) {
 			invalid("WITH defines %.200q twice", cte.GetCtename())
 		}
 		r := b.subselect(cte.GetCtequery(), env)
 		b.enter(item)
-		env.with.tables[cte.GetCtename()] = r.renamed(words(cte.GetAliascolnames()))
+		env.with.finder.add(column{name: cte.GetCtename(), position: len(env.with.tables)})
+		env.with.tables = append(env.with.tables, r.renamed(words(cte.GetAliascolnames())))
 	}
 	return env
 }
@@ -240,8 +243,11 @@ func (s *scope) position(out *output, n *pg.Node, clause string) int {
 	return i
 }
 
-// MaxKeys bounds the expressions that one query groups by, or is ordered by without returning them.
-const MaxKeys = 4096
+// The limits of one query: the columns that it returns, and the expressions that it groups or orders by.
+const (
+	MaxColumns = 1 << 15
+	MaxKeys    = 4096
+)
 
 func checkListLength(n int) {
 	if n > MaxKeys {

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"cmp"
 	"slices"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -106,18 +107,15 @@ func (s *scope) selectList(targets []*pg.Node) (items []value) {
 		target := item.GetResTarget()
 		s.enter(item)
 		if ref := target.GetVal().GetColumnRef(); isStar(ref) {
-			columns := s.star(ref)
-			check(s.Count(len(columns)))
-			items = append(items, columns...)
-			continue
+			items = append(items, s.star(ref)...)
+		} else {
+			v := s.expression(target.GetVal())
+			v.name = cmp.Or(target.GetName(), v.name, "?column?")
+			items = append(items, v)
 		}
-		v := s.expression(target.GetVal())
-		if target.GetName() != "" {
-			v.name = target.GetName()
-		} else if v.name == "" {
-			v.name = "?column?"
+		if len(items) > MaxColumns {
+			invalid("the query returns more than %d columns", MaxColumns)
 		}
-		items = append(items, v)
 	}
 	return items
 }

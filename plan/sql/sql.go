@@ -97,6 +97,8 @@ type binder struct {
 	catalog   Catalog
 	text      *text
 	now       time.Time
+	// exact makes it an error that a value is rounded for its column.
+	exact bool
 	// place is the offset of the innermost node that is being bound.
 	place int32
 	// inferred has each parameter's type, which is Empty until a place has asked for one.
@@ -119,9 +121,10 @@ func Bind(source string, catalog Catalog, options Options) (_ *Statement, err er
 	return b.finish(), nil
 }
 
-// Insert is INSERT INTO target (the names of input's columns) SELECT * FROM input.
+// Insert is INSERT INTO target (the names of input's columns) SELECT * FROM input,
+// except that it rounds no value.
 func Insert(target Name, input ir.Table, catalog Catalog) (_ *Statement, err error) {
-	b := &binder{catalog: catalog, place: nowhere}
+	b := &binder{catalog: catalog, place: nowhere, exact: true}
 	defer b.catch(&err)
 	rows := relationOf(scan("", input))
 	names := each(rows.columns, func(c column) string { return c.name })
@@ -136,6 +139,8 @@ func (b *binder) finish() *Statement {
 	for i, t := range b.inferred {
 		if t.ID == types.Empty {
 			t = textType
+		} else if t.IsFixedPoint() {
+			t.ID = types.Decimal128 // The one that every client knows.
 		}
 		b.Statement.Parameters = append(b.Statement.Parameters, types.Field{Name: parameterName(i + 1), Type: t, Nullable: true})
 	}

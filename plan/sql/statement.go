@@ -36,7 +36,7 @@ func (b *binder) statement(n *pg.Node) {
 	case *pg.TruncateStmt: // There are no sequences to restart, and nothing to cascade to.
 		b.Statement.Action = Truncate
 		for _, item := range x.GetRelations() {
-			_, name := b.stored(writable(b.nameOf(item.GetRangeVar())))
+			_, name := b.stored(writable(b.nameOf(item.GetRangeVar())), nil)
 			b.Statement.Targets = append(b.Statement.Targets, name)
 		}
 	case *pg.DropStmt:
@@ -166,7 +166,7 @@ func (b *binder) create(n *pg.CreateStmt) {
 			fields = append(fields, b.columnDefinition(element))
 		case *pg.TableLikeClause:
 			only(element, "relation")
-			like, _ := b.stored(writable(b.nameOf(element.GetRelation())))
+			like, _ := b.stored(writable(b.nameOf(element.GetRelation())), nil)
 			fields = append(fields, like.Stored()...)
 			check(b.Count(len(like.Stored())))
 		default:

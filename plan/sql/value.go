@@ -193,6 +193,9 @@ func (b *binder) array(elements []value, t types.DataType) expr.Expr {
 }
 
 func (b *binder) list(elements []expr.Expr, t types.DataType) *expr.Literal {
+	if t.Depth() >= types.MaxDepth {
+		unsupported("an array of more than %d dimensions", types.MaxDepth)
+	}
 	return must(expr.NewList(t, each(elements, func(e expr.Expr) *expr.Literal {
 		l, ok := b.cast(e, t).(*expr.Literal)
 		if !ok {

@@ -119,7 +119,7 @@ func (s *scope) frame(w *pg.WindowDef, order []expr.SortKey) expr.Frame {
 		if t := expr.ValueType(order[0].Expr.Type()); t.IsChrono() {
 			sample = must(expr.NewInt(durationType, 0))
 		} else if t.IsFloatingPoint() || t.IsFixedPoint() {
-			sample = expr.Float64(0)
+			sample, _ = s.cast(sample, t).(*expr.Literal)
 		}
 	}
 	bound := func(options int32, offset *pg.Node) (b expr.Bound) {
