@@ -121,7 +121,7 @@ func checkLen(n int, what string) error {
 	case n < 0:
 		return fmt.Errorf("%w: %d %s", ErrInvalidArgument, n, what)
 	case n > column.MaxLen:
-		return fmt.Errorf("%w: %d %s, and a column holds %d", ErrOverflow, n, what, column.MaxLen)
+		return fmt.Errorf("%w: %d %s, and a column holds %d", types.ErrTooLarge, n, what, column.MaxLen)
 	}
 	return nil
 }

@@ -120,7 +120,7 @@ func (t *groupTable) forget() {
 	t.memory, t.tableShape, t.groups, t.highest, t.notLowest = nil, tableShape{}, 0, 0, 0
 }
 
-var errTooManyGroups = fmt.Errorf("aggregate: %w: more than %d groups", types.ErrOverflow, maxSlots)
+var errTooManyGroups = fmt.Errorf("aggregate: %w: more than %d groups", types.ErrTooLarge, maxSlots)
 
 // note takes in what a launch has done.
 func (t *groupTable) note(done tally) {

@@ -1,6 +1,9 @@
 package types
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+)
 
 // The kinds of error, for errors.Is. Anything that allocates may also return
 // cuda.ErrOutOfMemory.
@@ -19,6 +22,8 @@ var (
 	ErrInvalidArgument = errors.New("invalid argument")
 	// ErrOverflow means that a result does not fit its type or a column.
 	ErrOverflow = errors.New("overflow")
+	// ErrTooLarge is the ErrOverflow of an input that would do in smaller parts.
+	ErrTooLarge = fmt.Errorf("%w", ErrOverflow)
 	// ErrUnsupported means that a request is valid, but cannot be run.
 	ErrUnsupported = errors.New("unsupported")
 )

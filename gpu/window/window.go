@@ -121,7 +121,7 @@ func (op *Operator) check(operands *column.Table, n int) error {
 	case operands == nil || n < 0:
 		return fmt.Errorf("%w: no table, or fewer than 0 rows", types.ErrInvalidArgument)
 	case n > column.MaxLen:
-		return fmt.Errorf("%w: %d rows, where it takes %d", types.ErrOverflow, n, column.MaxLen)
+		return fmt.Errorf("%w: %d rows, where it takes %d", types.ErrTooLarge, n, column.MaxLen)
 	case operands.NumCols() != len(op.operands) || operands.NumCols() > 0 && operands.NumRows() != n:
 		return fmt.Errorf("%w: the table is not %d operands of %d rows", types.ErrSizeMismatch, len(op.operands), n)
 	}

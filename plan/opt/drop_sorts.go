@@ -27,13 +27,36 @@ func (p *pass) keepingOrder(r ir.Rel, shows bool) ir.Rel {
 			if !shows && r.Limit == ir.NoLimit {
 				return p.keepingOrder(r.Input, false)
 			}
-			shows = true // Among ties.
-		case *ir.Aggregate:
-			shows = !all(r.Measures, func(m *expr.Aggregate) bool { return slices.Contains(orderless, m.Name) })
-		case *ir.Filter, *ir.Project, *ir.Extend, *ir.Union:
-		default:
-			shows = true
 		}
-		return mapInputs(r, func(input ir.Rel) ir.Rel { return p.keepingOrder(input, shows) })
+		return mapInputs(r, func(input ir.Rel) ir.Rel { return p.keepingOrder(input, showsThrough(r, shows)) })
 	})
+}
+
+// showsThrough reports whether the order of the rows that r streams can show, given whether that of its own can.
+func showsThrough(r ir.Rel, shows bool) bool {
+	switch r := r.(type) {
+	case *ir.Aggregate:
+		return !all(r.Measures, func(m *expr.Aggregate) bool { return slices.Contains(orderless, m.Name) })
+	case *ir.Filter, *ir.Project, *ir.Extend, *ir.Union, *ir.Join:
+		return shows
+	}
+	return true // In a sort, among ties.
+}
+
+// OrderShows returns the relations of a plan whose order of rows can show in its result.
+func OrderShows(plan ir.Rel) map[ir.Rel]bool {
+	found := map[ir.Rel]bool{}
+	var visit func(r ir.Rel, shows bool)
+	visit = func(r ir.Rel, shows bool) {
+		if known, seen := found[r]; known || seen && !shows {
+			return
+		}
+		found[r] = shows
+		_, isJoin := r.(*ir.Join)
+		for i, input := range r.Inputs() {
+			visit(input, (!isJoin || i == 0) && showsThrough(r, shows))
+		}
+	}
+	visit(plan, true)
+	return found
 }

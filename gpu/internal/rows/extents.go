@@ -27,7 +27,7 @@ const (
 )
 
 // ErrTooLong is the types.ErrOverflow that fewer rows would avoid.
-var ErrTooLong = fmt.Errorf("%w", types.ErrOverflow)
+var ErrTooLong = fmt.Errorf("%w", types.ErrTooLarge)
 
 // Strings returns one string for each row of src. find is a C++ function object
 // from Row to Extent, such as PairExtents. The result has no nulls.

@@ -1,0 +1,47 @@
+package column
+
+import "warpflight/gpu/types"
+
+// RowBytes estimates the bytes that the column's own rows take, without touching the device.
+// A slice gets its share of the strings or list elements, and a dictionary's keys do not count.
+func (c *Column) RowBytes() int64 {
+	total := int64(c.length) * int64(DataWidth(c.typ))
+	if c.validity != nil {
+		total += ValidityBytes(c.length)
+	}
+	shared := c.bytes.Len()
+	switch c.typ.ID {
+	case types.Struct:
+		for _, field := range c.children {
+			total += field.RowBytes()
+		}
+	case types.List:
+		shared = c.children[0].RowBytes()
+	}
+	if shared == 0 {
+		return total
+	}
+	return total + int64(float64(shared)*float64(c.length)/float64(max(1, c.data.Len()/offsetBytes-1)))
+}
+
+// RowBytes is the sum of the columns' RowBytes.
+func (t *Table) RowBytes() (total int64) {
+	for _, c := range t.columns {
+		total += c.RowBytes()
+	}
+	return total
+}
+
+// TryRetain adds a reference and returns true, unless c is nil or its last one has been released.
+func (c *Column) TryRetain() bool {
+	for c != nil {
+		refs := c.refs.Load()
+		if refs <= 0 {
+			break
+		}
+		if c.refs.CompareAndSwap(refs, refs+1) {
+			return true
+		}
+	}
+	return false
+}
