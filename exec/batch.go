@@ -66,7 +66,11 @@ func (e *Engine) ExecuteBatch(ctx context.Context, request Request, values *cata
 	case values.NumRows() > MaxRuns:
 		return 0, fmt.Errorf("%w: %w, and takes at most %d; ingest them and join", types.ErrInvalidArgument, err, MaxRuns)
 	}
-	return e.executeOnDraft(ctx, request, values)
+	err = e.admitted(ctx, request, true, func(ctx context.Context) (err error) {
+		count, err = e.executeOnDraft(ctx, request, values)
+		return err
+	})
+	return count, err
 }
 
 func (e *Engine) execute(ctx context.Context, request Request) (int64, error) {
@@ -155,7 +159,7 @@ func (e *Engine) copyOf(tables *catalog.Catalog) *catalog.Catalog {
 	copied := &catalog.Catalog{PackRows: e.tables.PackRows}
 	for _, summary := range tables.List() {
 		if table, err := tables.Pin(summary.Name); err == nil {
-			_ = copied.Put(summary.Name, catalog.Create, table) // The name is valid and new, and there is no disk.
+			_ = copied.Put(context.Background(), summary.Name, catalog.Create, table) // The name is valid and new, and there is no disk.
 			table.Release()
 		}
 	}

@@ -1,9 +1,9 @@
 // Package exec runs plans and SQL over the tables of a catalog.
 //
 // An Engine prepares a statement into a Query, which pins its tables and knows its
-// result's schema. Each run of a Query has a stream of its own and yields the
-// result chunk by chunk, doing no more work than has been asked for. An answer
-// never depends on how a table is cut into chunks.
+// result's schema. Each run of a Query has a stream of its own and a share of the memory
+// budget, and yields the result chunk by chunk, doing no more work than has been asked
+// for. An answer never depends on how a table is cut into chunks.
 //
 // An Engine and a Query are safe for concurrent use; a Result serves one
 // goroutine. The package prints no kernel source and knows nothing of Flight.
@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 
 	"warpflight/cuda"
+	"warpflight/exec/admission"
 	"warpflight/exec/catalog"
 	"warpflight/gpu/expr"
 	"warpflight/gpu/types"
@@ -52,6 +53,7 @@ type Engine struct {
 	device  *cuda.Device
 	tables  *catalog.Catalog
 	options Options
+	gate    *admission.Gate
 	lane    *lane
 	ahead   *atomic.Bool // A head start waits for its Run.
 }
@@ -59,7 +61,7 @@ type Engine struct {
 // New returns an engine over tables, which lie in the memory of device.
 func New(device *cuda.Device, tables *catalog.Catalog, options Options) *Engine {
 	options.MaxColumnRows = cmp.Or(options.MaxColumnRows, defaultMaxColumnRows)
-	return &Engine{device: device, tables: tables, options: options, lane: newLane(device), ahead: new(atomic.Bool)}
+	return &Engine{device: device, tables: tables, options: options, gate: admission.New(device.Memory()), lane: newLane(device), ahead: new(atomic.Bool)}
 }
 
 // Query is a plan that is ready to run, any number of times, on the versions
@@ -134,7 +136,18 @@ func (e *Engine) Describe(ctx context.Context, request Request) (Description, er
 
 // Prepare checks a statement, and has no effect. It reads no rows but for
 // statistics. The caller releases the query.
-func (e *Engine) Prepare(ctx context.Context, request Request) (_ *Query, err error) {
+func (e *Engine) Prepare(ctx context.Context, request Request) (*Query, error) {
+	q, err := e.prepare(ctx, request)
+	if errors.Is(err, cuda.ErrOutOfMemory) { // Statistics need memory too, which others may be holding.
+		err = e.admitted(ctx, request, false, func(ctx context.Context) (err error) {
+			q, err = e.prepare(ctx, request)
+			return err
+		})
+	}
+	return q, err
+}
+
+func (e *Engine) prepare(ctx context.Context, request Request) (_ *Query, err error) {
 	q := e.newQuery(request)
 	e.lane.do(func() {
 		statement, unbound := q.bind(ctx, false)

@@ -22,7 +22,15 @@ func (q *Query) Explain() string { return q.explain(func(*step) string { return 
 // query as Explain does, and for each step the device, the rows and chunks that
 // it gave, its own time, the most memory that the run held meanwhile, how much
 // of the time went to compiling, and the device's time in each kernel. It waits for the device between steps.
-func (q *Query) Analyze(ctx context.Context) (string, error) {
+func (q *Query) Analyze(ctx context.Context) (text string, err error) {
+	err = q.engine.admitted(ctx, q.request, q.writes, func(ctx context.Context) (err error) {
+		text, err = q.analyze(ctx)
+		return err
+	})
+	return text, err
+}
+
+func (q *Query) analyze(ctx context.Context) (string, error) {
 	r, err := q.newRun(ctx)
 	if err != nil {
 		return "", err

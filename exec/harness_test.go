@@ -75,7 +75,7 @@ func (w *world) storeAs(names []string, most int, columns ...gputest.Values) {
 	require.NoError(w, w.s.Sync())
 	stored := catalog.NewTable(schema, chunks...)
 	defer stored.Release()
-	require.NoError(w, w.tables.Put("t", catalog.Replace, stored))
+	require.NoError(w, w.tables.Put(w.Context(), "t", catalog.Replace, stored))
 }
 
 func take(columns []gputest.Values, rows []int) []gputest.Values {

@@ -115,7 +115,7 @@ func TestEveryTypeSurvivesPacking(t *testing.T) {
 			values := gputest.Generator{Rand: w.rng, Distribution: gputest.Runs, Nulls: 0.2, Dense: dense}.Column(typ, 600)
 			w.appendPacked(600, values)
 			w.expect(packed, values)
-			require.NoError(t, w.tables.Drop("packed"))
+			require.NoError(t, w.tables.Drop(w.Context(), "packed"))
 		}
 	}
 }
@@ -163,7 +163,7 @@ func TestAnswersDoNotDependOnPacking(t *testing.T) {
 				require.NotEqual(t, plan, same)
 				require.Equal(t, sortedRows(w.run(plan, names)), sortedRows(w.run(same, names)), "%s", plan)
 			}
-			require.NoError(t, w.tables.Drop("packed"))
+			require.NoError(t, w.tables.Drop(w.Context(), "packed"))
 		}
 	}
 }

@@ -136,7 +136,7 @@ func TestAQueryKeepsItsVersion(t *testing.T) {
 	require.NoError(t, err)
 	defer q.Release()
 	stored := w.prepare(Plan(table, "x"))
-	require.NoError(t, w.tables.Drop("t"))
+	require.NoError(t, w.tables.Drop(w.Context(), "t"))
 	for _, q := range []*exec.Query{q, stored, stored} {
 		rows := 0
 		require.NoError(t, drain(t.Context(), q, func(_ *exec.Result, chunk *column.Table) { rows += chunk.NumRows() }))

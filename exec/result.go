@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"warpflight/cuda"
+	"warpflight/exec/admission"
 	"warpflight/gpu/column"
 	"warpflight/gpu/types"
 )
@@ -45,16 +46,24 @@ func (p withStack) String() string { return fmt.Sprint(p.cause) }
 // Stack returns the stack, which belongs in a log.
 func (p withStack) Stack() []byte { return p.stack }
 
-// Run starts the query. Cancelling ctx ends it at the next chunk. The caller
+// Run starts the query. Cancelling ctx ends it at the next chunk or allocation. The caller
 // closes the result.
 func (q *Query) Run(ctx context.Context) (*Result, error) {
 	if started := q.adopt(ctx); started != nil {
 		return started, nil
 	}
+	var own *admission.Pass
+	if passOf(ctx) == nil {
+		ctx, own = q.engine.enter(ctx, q.request, q.writes)
+	}
 	r, err := q.newRun(ctx)
 	if err != nil {
+		if own != nil {
+			own.Leave()
+		}
 		return nil, err
 	}
+	r.ownsPass = own != nil
 	result := &Result{run: r, started: time.Now(), err: errClosed}
 	result.pull, result.stop = iter.Pull(func(yield func(*column.Table) bool) {
 		// A panic is raised again in the caller, whose stack does not show where it began.
@@ -64,7 +73,7 @@ func (q *Query) Run(ctx context.Context) (*Result, error) {
 			}
 		}()
 		growStack(0)
-		result.err = r.each(q.root, func(c chunk) error {
+		emit := func(c chunk) error {
 			if c.rows == 0 {
 				return nil
 			}
@@ -74,12 +83,12 @@ func (q *Query) Run(ctx context.Context) (*Result, error) {
 			}
 			r.stats.Rows += int64(c.rows)
 			r.stats.Chunks++
-			if !yield(table) {
+			if r.commit(); !yield(table) {
 				return errClosed
 			}
 			return nil
-		})
-		if result.err == nil {
+		}
+		if result.err = r.admitted(func() error { return r.each(q.root, emit) }); result.err == nil {
 			result.err = io.EOF
 		}
 	})

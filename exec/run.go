@@ -9,6 +9,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"warpflight/cuda"
+	"warpflight/exec/admission"
 	"warpflight/exec/catalog"
 	"warpflight/gpu/column"
 	"warpflight/gpu/expr"
@@ -44,6 +45,12 @@ type run struct {
 	perKey  pipeline.KeyResults
 	stats   Stats
 	profile *profile // nil unless the run is analysed
+
+	// share is the part of the memory budget that the run should keep within, and pass.Held() what it holds.
+	share int64
+	pass  *admission.Pass // nil in a rehearsal, and for a constant
+	// ownsPass is false for a part of a larger job. committed says that the run cannot start again.
+	ownsPass, committed bool
 }
 
 func (e *Engine) newRun(ctx context.Context) (*run, error) {
@@ -51,48 +58,62 @@ func (e *Engine) newRun(ctx context.Context) (*run, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start a query: %w", err)
 	}
-	if e.options.Memory != nil {
-		s = s.WithMemory(e.options.Memory)
-	}
 	s.Serve(ctx, nil)
-	return e.runOn(ctx, s), nil
+	r := e.runOn(ctx, s)
+	if r.pass = passOf(ctx); r.pass != nil {
+		r.s, r.share = s.WithMemory(r.pass), r.pass.Share()
+	} else if e.options.Memory != nil {
+		r.s = s.WithMemory(e.options.Memory)
+	}
+	return r, nil
 }
 
 func (e *Engine) runOn(ctx context.Context, s *cuda.Stream) *run {
-	return &run{ctx: ctx, s: s, options: e.options, tables: e.tables, kept: map[*subplan]*kept{}}
+	return &run{ctx: ctx, s: s, options: e.options, tables: e.tables, kept: map[*subplan]*kept{}, share: e.device.Memory().Limit()}
 }
 
 // newRun returns a run of q that compiles its kernels side by side.
 func (q *Query) newRun(ctx context.Context) (*run, error) {
 	r, err := q.engine.newRun(ctx)
 	if err == nil && q.reading != nil {
-		r.s.Serve(ctx, func(s *cuda.Stream) { q.rehearse(ctx, s) })
+		r.s.Serve(ctx, func(s *cuda.Stream) { q.rehearse(ctx, s, r.share) })
 	}
 	return r, err
 }
 
 // rehearse runs what q reads on a stream that only orders kernels. What it is told
 // may be false, so however it ends, it says nothing about the query.
-func (q *Query) rehearse(ctx context.Context, s *cuda.Stream) {
+func (q *Query) rehearse(ctx context.Context, s *cuda.Stream, share int64) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			zerolog.Ctx(ctx).Warn().Any("cause", cause).Bytes("stack", debug.Stack()).Msg("a rehearsal panicked")
 		}
 	}()
 	r := q.engine.runOn(ctx, s)
+	r.share = share
 	r.tables = nil
 	_ = errors.Join(r.each(q.reading, discard), r.close())
 }
 
 func discard(chunk) error { return nil }
 
-// close waits, because the pinned tables may be freed on another stream next.
 func (r *run) close() error {
+	if r.ownsPass {
+		defer r.pass.Leave()
+	}
+	return errors.Join(r.release(), r.s.Close())
+}
+
+// release frees what the run holds, so that it can end or start again. It waits, because the pinned
+// tables may be freed on another stream next.
+func (r *run) release() error {
 	for _, k := range r.kept {
 		k.held.release()
 	}
 	r.perKey.Release()
-	return errors.Join(r.s.Sync(), r.s.Close())
+	clear(r.kept)
+	r.perKey = pipeline.KeyResults{}
+	return r.s.Sync()
 }
 
 // each runs st and passes its chunks to out.

@@ -69,7 +69,7 @@ func TestSortedStringsOutgrowAColumn(t *testing.T) {
 	}
 	stored := catalog.NewTable(types.Schema{Fields: []types.Field{{Name: "c0", Type: texts}, {Name: "c1", Type: int64s}}}, chunks...)
 	defer stored.Release()
-	require.NoError(t, w.tables.Put("t", catalog.Replace, stored))
+	require.NoError(t, w.tables.Put(w.Context(), "t", catalog.Replace, stored))
 
 	seen := 0
 	q := w.prepare(Plan(sortedBy(table, sortField(Col(0), "ASC_NULLS_LAST")), Names(2)...))

@@ -28,7 +28,7 @@ type target struct {
 // bind reads the request's statement, with its parameters unless it is only described.
 func (q *Query) bind(ctx context.Context, describe bool) (*sql.Statement, error) {
 	r, tables := q.request, tablesOf{q, ctx}
-	options := sql.Options{Parameters: r.Parameters, Describe: describe}
+	options := sql.Options{Parameters: r.Parameters, Describe: describe, Live: q.live}
 	switch {
 	case r.Plan != nil && r.Batch:
 		return nil, ErrRowByRow
@@ -125,7 +125,7 @@ func (q *Query) compile(ctx context.Context, s *sql.Statement) (err error) {
 	case sql.Truncate:
 		q.root = counting("truncate", func(r *run) (int64, error) { return r.truncate(q, s.Targets) })
 	case sql.Drop:
-		q.root = counting("drop", func(*run) (int64, error) { return 0, q.drop(s.Targets, s.IfExists) })
+		q.root = counting("drop", func(r *run) (int64, error) { return 0, q.drop(r.ctx, s.Targets, s.IfExists) })
 	}
 	return nil
 }
@@ -137,6 +137,7 @@ func counting(label string, change func(*run) (int64, error), inputs ...*step) *
 		if err != nil {
 			return err
 		}
+		r.commit()
 		return r.values(&ir.Values{Rows: 1, Columns: [][]*expr.Literal{{expr.Int64(rows)}}, Output: countSchema.Fields}, out)
 	}}
 }
@@ -184,25 +185,28 @@ func (q *Query) targets(names []sql.Name, mayBeMissing bool) (all []target, _ er
 	return all, nil
 }
 
-func (q *Query) drop(names []sql.Name, ifExists bool) error {
+func (q *Query) drop(ctx context.Context, names []sql.Name, ifExists bool) error {
 	targets, err := q.targets(names, ifExists)
 	for i := 0; i < len(targets) && err == nil; i++ {
-		if err = targets[i].tables.Drop(targets[i].name); errors.Is(err, catalog.ErrNotFound) && (ifExists || i > 0) {
+		if err = targets[i].tables.Drop(ctx, targets[i].name); errors.Is(err, catalog.ErrNotFound) && (ifExists || i > 0) {
 			err = nil // Another statement has dropped it meanwhile, or this one named it twice.
 		}
+		ctx = context.WithoutCancel(ctx) // A cancel must not leave the statement half done.
 	}
 	return err
 }
 
 func (r *run) truncate(q *Query, names []sql.Name) (rows int64, _ error) {
 	targets, err := q.targets(names, false)
+	ctx := r.ctx
 	for i := 0; i < len(targets) && err == nil; i++ {
-		err = targets[i].tables.Update(r.ctx, targets[i].name, func(current *catalog.Table) (*catalog.Table, error) {
+		err = targets[i].tables.Update(ctx, targets[i].name, func(current *catalog.Table) (*catalog.Table, error) {
 			if rows += current.NumRows(); r.profile != nil { // An analysis changes nothing.
 				return nil, nil //nolint:nilnil // No new version.
 			}
 			return catalog.TableOf(current.Schema()), nil
 		})
+		ctx = context.WithoutCancel(ctx) // As in drop.
 	}
 	return rows, err
 }

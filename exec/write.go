@@ -24,6 +24,7 @@ func (r *run) write(input *step, rel *ir.Write, out sink) error {
 	if err != nil && (rel.Mode != ir.CreateOrIgnore || !errors.Is(err, catalog.ErrExists)) {
 		return fmt.Errorf("write: %w", err)
 	}
+	r.commit()
 	return r.values(&ir.Values{Rows: 1, Columns: [][]*expr.Literal{{expr.Int64(rows)}}, Output: rel.Fields()}, out)
 }
 
@@ -64,7 +65,7 @@ func (r *run) store(input *step, rel *ir.Write) (int64, error) {
 	if r.profile != nil { // An analysis changes nothing.
 		return table.NumRows(), nil
 	}
-	if err := r.tables.Put(rel.Name, mode, table); err != nil {
+	if err := r.tables.Put(r.ctx, rel.Name, mode, table); err != nil {
 		return 0, err
 	}
 	// The rows are stored by now, so this must not fail the run.

@@ -74,7 +74,7 @@ func TestOnlyARunThatSucceedsWrites(t *testing.T) {
 	// The table that an insert was prepared for may go before it runs.
 	w.expect(create("u", "ERROR", table), ints(4))
 	q = w.prepare(Plan(insert("u", table), "x"))
-	require.NoError(t, w.tables.Drop("u"))
+	require.NoError(t, w.tables.Drop(w.Context(), "u"))
 	require.ErrorIs(t, drain(t.Context(), q, nil), catalog.ErrNotFound)
 }
 
@@ -83,7 +83,7 @@ func TestWriteKeepsNullsOutOfAColumnThatHasNone(t *testing.T) {
 	w.store(1, ints(1, nil))
 	strict := catalog.NewTable(types.Schema{Fields: []types.Field{{Name: "c0", Type: int64s}}})
 	defer strict.Release()
-	require.NoError(t, w.tables.Put("u", catalog.Create, strict))
+	require.NoError(t, w.tables.Put(w.Context(), "u", catalog.Create, strict))
 	require.ErrorIs(t, w.failure(insert("u", table), 1), types.ErrHasNulls)
 	w.expect(insert("u", table.Fetch(0, 1)), ints(1))
 	w.expect(Read("u"), ints(1))

@@ -58,7 +58,7 @@ func put(ctx context.Context, s *cuda.Stream, c *Catalog, mode Mode, values []st
 		return err
 	}
 	defer table.Release()
-	return c.Put("t", mode, table)
+	return c.Put(ctx, "t", mode, table)
 }
 
 // read returns the values and the size of each chunk.
@@ -133,8 +133,8 @@ func TestAPinnedVersionOutlivesChanges(t *testing.T) {
 	second := pin(t, c)
 	require.NoError(t, put(t.Context(), s, c, Replace, texts(0, 1)))
 	third := pin(t, c)
-	require.NoError(t, c.Drop("t"))
-	require.ErrorIs(t, c.Drop("t"), ErrNotFound)
+	require.NoError(t, c.Drop(t.Context(), "t"))
+	require.ErrorIs(t, c.Drop(t.Context(), "t"), ErrNotFound)
 	for rows, table := range map[int]*Table{2: first, 4: second, 1: third} {
 		values, _ := read(t, s, table)
 		require.Equal(t, texts(0, rows), values)

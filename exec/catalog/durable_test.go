@@ -64,7 +64,7 @@ func upload(ctx context.Context, s *cuda.Stream, c *Catalog, mode Mode, chunkRow
 		return err
 	}
 	defer table.Release()
-	return c.Put("t", mode, table)
+	return c.Put(t.Context(), "t", mode, table)
 }
 
 func current(t *testing.T, s *cuda.Stream, c *Catalog) []string {
@@ -156,7 +156,7 @@ func TestChunksThatCannotBeJoinedAreNotWrittenAgainAndAgain(t *testing.T) {
 		schema := types.Schema{Fields: []types.Field{types.Item(typ)}}
 		table, err := build(t.Context(), s, 0, array.NewRecord(schema.Arrow(), []arrow.Array{coded}, 1))
 		require.NoError(t, err)
-		require.NoError(t, c.Put("t", Append, table))
+		require.NoError(t, c.Put(t.Context(), "t", Append, table))
 		table.Release()
 		require.NoError(t, c.Coalesce(t.Context(), s, "t", 0))
 		if i == 1 {
@@ -173,7 +173,7 @@ func TestAFailedUploadLeavesNoFile(t *testing.T) {
 		if err := upload(t.Context(), s, c, Create, 2, texts(0, 5)); err != nil {
 			return err
 		}
-		return c.Drop("t")
+		return c.Drop(t.Context(), "t")
 	})
 	require.NoError(t, upload(t.Context(), s, c, Create, 0, texts(0, 1)))
 	require.ErrorIs(t, upload(t.Context(), s, c, Create, 0, texts(1, 1)), ErrExists)

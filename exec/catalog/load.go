@@ -132,7 +132,7 @@ func (l *loader) table(ctx context.Context, s *cuda.Stream, source tableSource) 
 	table, err := t.b.Finish(ctx)
 	if err == nil {
 		defer table.Release()
-		err = l.catalog.put(binding{Name: source.name, Table: table, ReadOnly: true}, Create)
+		err = l.catalog.put(ctx, binding{Name: source.name, Table: table, ReadOnly: true}, Create)
 	}
 	if err != nil {
 		return t.blame(source.path, err)

@@ -12,12 +12,13 @@ import (
 
 // Put stores t, which it borrows, under name. In a durable catalog this and every
 // other write is on disk before it returns, and before any reader sees it.
-func (c *Catalog) Put(name string, mode Mode, t *Table) error {
-	return c.put(binding{Name: name, Table: t}, mode)
+// It changes nothing if ctx ends while it waits for another writer.
+func (c *Catalog) Put(ctx context.Context, name string, mode Mode, t *Table) error {
+	return c.put(ctx, binding{Name: name, Table: t}, mode)
 }
 
-func (c *Catalog) put(entry binding, mode Mode) error {
-	return c.alone(context.Background(), entry.Name, func() error {
+func (c *Catalog) put(ctx context.Context, entry binding, mode Mode) error {
+	return c.alone(ctx, entry.Name, func() error {
 		old, err := c.target(entry.Name, mode, entry.Table.schema)
 		if err != nil {
 			return err
@@ -27,7 +28,7 @@ func (c *Catalog) put(entry binding, mode Mode) error {
 			entry.Table = old.Table.followedBy(len(old.Table.chunks), entry.Table)
 			defer entry.Table.Release()
 		}
-		return c.publish(context.Background(), entry)
+		return c.publish(ctx, entry)
 	})
 }
 
@@ -58,8 +59,8 @@ func (c *Catalog) Update(ctx context.Context, name string, change func(current *
 }
 
 // Drop removes a table. Its memory is freed once no query has it pinned.
-func (c *Catalog) Drop(name string) error {
-	return c.alone(context.Background(), name, func() error {
+func (c *Catalog) Drop(ctx context.Context, name string) error {
+	return c.alone(ctx, name, func() error {
 		entry, err := c.findWritable(name)
 		if err != nil {
 			return err
@@ -116,6 +117,9 @@ func (c *Catalog) alone(ctx context.Context, name string, write func() error) er
 	}
 	defer close(done)
 	defer c.writers.Delete(key)
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	return write()
 }
 

@@ -11,7 +11,13 @@ import (
 	"warpflight/plan/ir"
 )
 
-// informationTables has the columns of each view. Those that end in # are integers, and the others text.
+// The views whose rows come from Options.Live.
+const (
+	RunningQueries = "running_queries"
+	TableMemory    = "table_memory"
+)
+
+// informationTables has the columns of each view. Those that end in # are integers, in ## bigints, and the others text.
 var informationTables = map[string]string{
 	"schemata": "catalog_name schema_name",
 	"tables":   "table_catalog table_schema table_name table_type",
@@ -20,6 +26,8 @@ var informationTables = map[string]string{
 	"views":             "table_catalog table_schema table_name view_definition",
 	"table_constraints": "constraint_catalog constraint_schema constraint_name table_catalog table_schema table_name constraint_type",
 	"key_column_usage":  "constraint_catalog constraint_schema constraint_name table_catalog table_schema table_name column_name ordinal_position#",
+	RunningQueries:      "id## state elapsed_ms## device_bytes## peak_device_bytes## restarts## query",
+	TableMemory:         "table_schema table_name row_count## chunks## device_bytes## host_bytes## scratch_bytes## file_bytes##",
 }
 
 // InformationTables describes the views of information_schema, in the order of their names.
@@ -31,6 +39,9 @@ func InformationTables() []Listing {
 
 func informationFields(table string) []types.Field {
 	return each(strings.Fields(informationTables[table]), func(column string) types.Field {
+		if name, ok := strings.CutSuffix(column, "##"); ok {
+			return types.Field{Name: name, Type: types.Of(types.Int64), Nullable: true}
+		}
 		if name, ok := strings.CutSuffix(column, "#"); ok {
 			return types.Field{Name: name, Type: int32Type, Nullable: true}
 		}
@@ -49,6 +60,9 @@ func (b *binder) informationTable(name string) ir.Rel {
 	if name == "schemata" {
 		rows = each(slices.Sorted(maps.Keys(tableTypes)), func(schema string) []expr.Expr { return texts(Database, schema) })
 	}
+	if (name == RunningQueries || name == TableMemory) && b.Live != nil {
+		rows = each(b.Live(name), func(row []any) []expr.Expr { return each(row, liveValue) })
+	}
 	for _, t := range append(b.catalog.List(), InformationTables()...) {
 		if name == "tables" {
 			rows = append(rows, texts(Database, t.Schema, t.Table, tableTypes[t.Schema]))
@@ -58,6 +72,13 @@ func (b *binder) informationTable(name string) ir.Rel {
 		}
 	}
 	return b.table(informationFields(name), rows)
+}
+
+func liveValue(v any) expr.Expr {
+	if n, ok := v.(int64); ok {
+		return expr.Int64(n)
+	}
+	return textLiteral(v.(string))
 }
 
 func texts(values ...string) []expr.Expr {

@@ -53,6 +53,8 @@ type Options struct {
 	// Batch, if not nil, has a column for each parameter, and the statement does
 	// at once what it would do for each row. Most give ErrRowByRow.
 	Batch ir.Table
+	// Live, if set, gives the rows of RunningQueries and TableMemory. A value is a string or an int64.
+	Live func(table string) [][]any
 }
 
 // Action is what a statement does.
