@@ -69,7 +69,7 @@ func (s *service) DoAction(request *pb.Action, stream pb.FlightService_DoActionS
 }
 
 func (s *service) drop(ctx context.Context, name []byte) ([]byte, error) {
-	if err := s.Tables.Drop(string(name)); err != nil {
+	if err := s.Tables.Drop(ctx, string(name)); err != nil {
 		return nil, err
 	}
 	s.handover.prune()

@@ -14,6 +14,7 @@ import (
 	pb "github.com/apache/arrow/go/v17/arrow/flight"
 	"github.com/rs/zerolog"
 	"google.golang.org/grpc/codes"
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
@@ -31,11 +32,14 @@ var (
 	errWrongCredentials = status.Error(codes.Unauthenticated, "the user name, password or token is wrong")
 )
 
-// authenticate returns the check that gRPC runs on the headers of every call.
+// authenticate returns the check that gRPC runs on the headers of every call but the health check.
 // An interceptor would come too late: a unary request of up to 2 GiB has been
 // read by then.
 func (s Security) authenticate(log zerolog.Logger) tap.ServerInHandle {
 	return func(ctx context.Context, call *tap.Info) (context.Context, error) {
+		if call.FullMethodName == healthpb.Health_Check_FullMethodName {
+			return ctx, nil
+		}
 		err := s.verify(call.Header.Get(authorizationHeader))
 		if err != nil {
 			line := log.Warn().Stringer("code", codes.Unauthenticated).Str("error", status.Convert(err).Message())

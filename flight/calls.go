@@ -28,6 +28,7 @@ var statusCodes = []struct {
 	kind error
 	code codes.Code
 }{
+	{cuda.ErrDeviceLost, codes.Unavailable},
 	{context.Canceled, codes.Canceled},
 	{context.DeadlineExceeded, codes.DeadlineExceeded},
 	{cuda.ErrOutOfMemory, codes.ResourceExhausted},
@@ -76,7 +77,7 @@ func note(ctx context.Context, key string, value any) {
 	zerolog.Ctx(ctx).UpdateContext(func(c zerolog.Context) zerolog.Context { return c.Interface(key, value) })
 }
 
-// call runs a handler, turns its error or panic into a status, and logs one line.
+// call runs a handler if the server can take it, turns its error or panic into a status, and logs one line.
 func (s *service) call(ctx context.Context, method string, handle func(context.Context) error) (err error) {
 	start := time.Now()
 	ctx = s.Log.With().Logger().WithContext(ctx)
@@ -89,23 +90,36 @@ func (s *service) call(ctx context.Context, method string, handle func(context.C
 			note(ctx, "stack", string(stack))
 			err = fmt.Errorf("internal error: %v", cause)
 		}
+		s.notice(err)
+		elapsed := time.Since(start)
 		result, level := statusOf(err), zerolog.InfoLevel
 		if result.Code() == codes.Internal {
 			level = zerolog.ErrorLevel
 		} else if err != nil {
 			level = zerolog.WarnLevel
 		}
-		line := zerolog.Ctx(ctx).WithLevel(level).Stringer("elapsed", time.Since(start).Round(time.Microsecond))
+		line := zerolog.Ctx(ctx).WithLevel(level).Stringer("elapsed", elapsed.Round(time.Microsecond))
 		if err != nil {
 			line = line.Stringer("code", result.Code()).Str("error", result.Message())
 		}
 		line.Msg(path.Base(method))
+		s.metrics.count(path.Base(method), result.Code(), elapsed)
 		err = result.Err()
 	}()
+	defer s.calls.Add(-1)
+	if s.calls.Add(1) > s.MaxCalls {
+		return fmt.Errorf("%w: the server has %d calls in progress, which is its --max-calls; try again", errLimit, s.MaxCalls)
+	}
+	if lost := context.Cause(s.alive); lost != nil {
+		return fmt.Errorf("the server is stopping: %w", lost)
+	}
 	return handle(ctx)
 }
 
 func (s *service) interceptUnary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+	if isHealthCall(info.FullMethod) {
+		return handle(ctx, request)
+	}
 	var response any
 	err := s.call(ctx, info.FullMethod, func(ctx context.Context) (err error) {
 		response, err = handle(ctx, request)
@@ -115,15 +129,10 @@ func (s *service) interceptUnary(ctx context.Context, request any, info *grpc.Un
 }
 
 func (s *service) interceptStream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+	if isHealthCall(info.FullMethod) {
+		return handle(server, stream)
+	}
 	return s.call(stream.Context(), info.FullMethod, func(ctx context.Context) error {
-		return handle(server, loggedStream{stream, ctx})
+		return handle(server, watch(ctx, stream, s.StallTimeout))
 	})
 }
-
-// loggedStream is a stream whose context carries the call's log line.
-type loggedStream struct {
-	grpc.ServerStream
-	ctx context.Context
-}
-
-func (l loggedStream) Context() context.Context { return l.ctx }

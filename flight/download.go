@@ -38,11 +38,11 @@ func (s *service) sendTable(ctx context.Context, stream grpc.ServerStream, name 
 	}
 	defer table.Release()
 	note(ctx, "table", name)
-	device, err := s.Device.NewStream()
+	device, end, err := s.engine.Transfer(ctx, "download of "+name)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, device.Close()) }()
+	defer func() { err = errors.Join(err, end()) }()
 	out := newSender(stream, device, table.Schema())
 	defer out.release()
 	for _, chunk := range table.Chunks() {

@@ -20,6 +20,21 @@ const (
 type handover struct {
 	mu      sync.Mutex
 	waiting map[any]*waiting // by a plan's bytes, or by statementKey
+	gone    []*exec.Query    // for unlock to release
+	// releases are those in progress.
+	releases sync.WaitGroup
+}
+
+// unlock releases queries outside the lock, because one that has begun to run waits for the device.
+func (h *handover) unlock() {
+	gone := h.gone
+	h.gone = nil
+	h.releases.Add(1)
+	defer h.releases.Done()
+	h.mu.Unlock()
+	for _, query := range gone {
+		query.Release()
+	}
 }
 
 type waiting struct {
@@ -40,9 +55,9 @@ func (h *handover) launch(ctx context.Context, key any, query *exec.Query) {
 
 func (h *handover) hold(key any, query *exec.Query, wait time.Duration, accepted func()) {
 	h.mu.Lock()
-	defer h.mu.Unlock()
+	defer h.unlock()
 	if h.waiting[key] != nil || !query.Current() {
-		query.Release()
+		h.gone = append(h.gone, query)
 		return
 	}
 	accepted()
@@ -54,7 +69,7 @@ func (h *handover) hold(key any, query *exec.Query, wait time.Duration, accepted
 				oldest = other
 			}
 		}
-		h.remove(oldest).Release()
+		h.gone = append(h.gone, h.remove(oldest))
 	}
 	if h.waiting == nil {
 		h.waiting = map[any]*waiting{}
@@ -62,9 +77,9 @@ func (h *handover) hold(key any, query *exec.Query, wait time.Duration, accepted
 	h.waiting[key] = w
 	w.timer = time.AfterFunc(wait, func() {
 		h.mu.Lock()
-		defer h.mu.Unlock()
+		defer h.unlock()
 		if h.waiting[key] == w {
-			h.remove(key).Release()
+			h.gone = append(h.gone, h.remove(key))
 		}
 	})
 }
@@ -96,7 +111,12 @@ func (h *handover) prune() {
 	h.discard(func(_ any, query *exec.Query) bool { return !query.Current() })
 }
 
-func (h *handover) clear() { h.discard(func(any, *exec.Query) bool { return true }) }
+func (h *handover) clear() {
+	h.discard(func(any, *exec.Query) bool { return true })
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.releases.Wait()
+}
 
 // forget discards the queries of the statement or the session in of.
 func (h *handover) forget(of statementKey) {
@@ -108,10 +128,10 @@ func (h *handover) forget(of statementKey) {
 
 func (h *handover) discard(unwanted func(key any, query *exec.Query) bool) {
 	h.mu.Lock()
-	defer h.mu.Unlock()
+	defer h.unlock()
 	for key, w := range h.waiting {
 		if unwanted(key, w.query) {
-			h.remove(key).Release()
+			h.gone = append(h.gone, h.remove(key))
 		}
 	}
 }

@@ -55,7 +55,7 @@ func (c *caller) ingest(ctx context.Context, command *sqlpb.CommandStatementInge
 	if !needsInsert(tables, name, mode, reader.Schema()) {
 		return c.store(ctx, tables, name, mode, reader)
 	}
-	err = c.withUpload(ctx, reader, nil, func(_ *cuda.Stream, input *catalog.Table) error {
+	err = c.withUpload(ctx, "upload to "+name, reader, nil, func(_ *cuda.Stream, input *catalog.Table) error {
 		request := exec.Request{Into: name, Input: input}
 		if tables != c.Tables {
 			request.Temporary = tables

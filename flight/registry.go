@@ -123,6 +123,12 @@ func (r *registry[T]) remove(id string) {
 	}
 }
 
+func (r *registry[T]) count() int64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return int64(len(r.entries))
+}
+
 func (r *registry[T]) clear() {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -8,14 +8,17 @@
 package flight
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"net"
+	"sync/atomic"
 	"time"
 
 	pb "github.com/apache/arrow/go/v17/arrow/flight"
 	"github.com/rs/zerolog"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/keepalive"
 
 	"warpflight/cuda"
 	"warpflight/exec"
@@ -26,6 +29,8 @@ const (
 	// MaxMessageBytes is gRPC's own limit. pyarrow sends a table as one message
 	// unless it is told to split it.
 	MaxMessageBytes = math.MaxInt32
+	// DefaultMaxCalls is how many calls may be in progress at once.
+	DefaultMaxCalls = 4096
 	// socketBuffer and window replace gRPC's defaults, which suit small calls.
 	socketBuffer = 1 << 20
 	window       = 16 << 20
@@ -42,6 +47,11 @@ type Config struct {
 	Log    zerolog.Logger
 	// Security is what the listener was opened with.
 	Security Security
+	// Metrics, if not nil, is a listener from Listen on which to serve Prometheus metrics.
+	Metrics net.Listener
+	// MaxCalls and StallTimeout are 0 for DefaultMaxCalls and DefaultStallTimeout.
+	MaxCalls     int64
+	StallTimeout time.Duration
 	// ChunkRows is the most rows in a chunk of an upload; 0 means the default.
 	ChunkRows int
 	// Unoptimized and Unfused are those of exec.Options, for tests.
@@ -52,6 +62,9 @@ type Config struct {
 type service struct {
 	pb.BaseFlightServer
 	Config
+	vitals
+	calls    atomic.Int64 // in progress
+	metrics  *metrics
 	engine   *exec.Engine
 	handover handover
 	prepared registry[*statement]
@@ -61,7 +74,8 @@ type service struct {
 
 func newService(config Config) *service {
 	options := exec.Options{Unoptimized: config.Unoptimized, Unfused: config.Unfused, ChunkRows: config.ChunkRows}
-	s := &service{Config: config, engine: exec.New(config.Device, config.Tables, options)}
+	config.MaxCalls, config.StallTimeout = cmp.Or(config.MaxCalls, DefaultMaxCalls), cmp.Or(config.StallTimeout, DefaultStallTimeout)
+	s := &service{Config: config, vitals: newVitals(), engine: exec.New(config.Device, config.Tables, options)}
 	s.tickets = registry[*ticket]{what: "ticket", limits: ticketLimits}
 	s.prepared = registry[*statement]{
 		what: "prepared statement", limits: preparedLimits,
@@ -88,6 +102,7 @@ func (s *service) close() {
 
 // Serve answers calls until ctx ends. It then closes the listener, cancels the
 // calls that do not finish within a few seconds, and returns once all have.
+// If the device is lost it stops by itself, and returns that error.
 func Serve(ctx context.Context, listener net.Listener, config Config) error {
 	s := newService(config)
 	defer s.close()
@@ -99,19 +114,39 @@ func Serve(ctx context.Context, listener net.Listener, config Config) error {
 		grpc.Creds(config.Security.transport()), grpc.InTapHandle(config.Security.authenticate(config.Log)),
 		grpc.WaitForHandlers(true), grpc.StatsHandler(connections{}),
 		grpc.NumStreamWorkers(streamWorkers),
+		// A client that has vanished without a word answers no ping.
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: s.StallTimeout / 2, Timeout: s.StallTimeout / 2}),
 	)
 	pb.RegisterFlightServiceServer(server, s)
+	s.registerHealth(server)
 
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	select {
-	case err := <-failed:
-		server.Stop()
-		return err
-	case <-ctx.Done():
+	failed := make(chan error, 2)
+	if config.Metrics != nil {
+		metrics := s.metricsServer()
+		defer metrics.Close()
+		go func() { failed <- s.serveMetrics(metrics) }()
 	}
-	config.Log.Info().Msg("stopping")
-	defer time.AfterFunc(shutdownGrace, server.Stop).Stop()
-	server.GracefulStop()
-	return nil
+	go func() { failed <- server.Serve(listener) }()
+	probes := time.NewTicker(probeEvery)
+	defer probes.Stop()
+	for {
+		select {
+		case <-probes.C:
+			s.probe()
+		case err := <-failed:
+			server.Stop()
+			return err
+		case <-s.alive.Done():
+			config.Log.Error().Err(context.Cause(s.alive)).Msg("stopping, as the device is lost")
+			time.Sleep(lossNotice)
+			server.Stop()
+			return context.Cause(s.alive)
+		case <-ctx.Done():
+			config.Log.Info().Msg("stopping")
+			s.health.Shutdown()
+			defer time.AfterFunc(shutdownGrace, server.Stop).Stop()
+			server.GracefulStop()
+			return context.Cause(s.alive)
+		}
+	}
 }

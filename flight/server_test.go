@@ -146,7 +146,7 @@ func TestACancelledUploadStoresNothing(t *testing.T) {
 
 func TestAPanicFailsOnlyItsCall(t *testing.T) {
 	var log strings.Builder
-	s := &service{Config: Config{Log: zerolog.New(&log)}}
+	s := newService(Config{Device: cudatest.Device(t), Log: zerolog.New(&log)})
 	err := s.call(t.Context(), "/service/DoGet", func(context.Context) error { panic("oops") })
 	require.Equal(t, codes.Internal, status.Code(err))
 	require.Contains(t, log.String(), "TestAPanicFailsOnlyItsCall")

@@ -94,6 +94,7 @@ func (c *caller) run(ctx context.Context, call func(context.Context) error) erro
 		ctx, cancel = context.WithTimeout(ctx, options.timeout)
 		defer cancel()
 	}
+	defer boundWaits(ctx)()
 	return call(ctx)
 }
 

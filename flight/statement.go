@@ -215,7 +215,7 @@ func (c *caller) execute(ctx context.Context, st *statement, next func() (arrowi
 		return 0, fmt.Errorf("%w: a query with parameters was sent as an update; execute it as a query", types.ErrInvalidArgument)
 	}
 	defer c.handover.prune()
-	err = c.withUpload(ctx, reader, nil, func(_ *cuda.Stream, values *catalog.Table) (err error) {
+	err = c.withUpload(ctx, "upload of parameters", reader, nil, func(_ *cuda.Stream, values *catalog.Table) (err error) {
 		rows, err = withRequest(ctx, c, st, func(request exec.Request) (int64, error) { return c.engine.ExecuteBatch(ctx, request, values) })
 		return err
 	})

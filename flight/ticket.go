@@ -161,7 +161,7 @@ func (c *caller) sendRun(out *resultStream, t *ticket, parameters []*expr.Litera
 	return fmt.Errorf("%w from one row of values to the next; cast the parameters", errChanged)
 }
 
-// resultStream is one run's part of a stream. It stops when ctx does.
+// resultStream is one run's part of a stream.
 type resultStream struct {
 	grpc.ServerStream
 	ctx  context.Context
@@ -171,9 +171,9 @@ type resultStream struct {
 func (r *resultStream) Context() context.Context { return r.ctx }
 
 func (r *resultStream) SendMsg(message any) error {
-	if err := r.ctx.Err(); err != nil || r.skip {
+	if r.skip {
 		r.skip = false
-		return err
+		return nil
 	}
 	return r.ServerStream.SendMsg(message)
 }
@@ -195,6 +195,7 @@ func (s *service) cancelFlightInfo(_ context.Context, request *pb.CancelFlightIn
 			return nil, err
 		}
 		t.cancel()
+		s.handover.take(statementKey{t.statement, t.session}).Release() // It may have begun to run.
 		if result.Status = pb.CancelStatusCancelled; t.readers.Load() > 0 {
 			result.Status = pb.CancelStatusCancelling
 		}

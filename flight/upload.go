@@ -56,13 +56,14 @@ func (s *service) store(ctx context.Context, tables *catalog.Catalog, name strin
 	defer s.handover.prune()
 	packer := tables.NewPacker(name)
 	defer packer.Release()
-	err = s.withUpload(ctx, reader, packer, func(device *cuda.Stream, table *catalog.Table) error {
-		if err := tables.Put(name, mode, table); err != nil {
+	err = s.withUpload(ctx, "upload to "+name, reader, packer, func(device *cuda.Stream, table *catalog.Table) error {
+		if err := tables.Put(ctx, name, mode, table); err != nil {
 			return err
 		}
 		if rows = table.NumRows(); mode == catalog.Append || mode == catalog.Insert {
 			// The rows are stored by now, so this must not fail the call.
-			if err := tables.Coalesce(ctx, device, name, s.ChunkRows); err != nil {
+			// Nor does it wait for memory, as other writers would wait for it.
+			if err := tables.Coalesce(ctx, device.WithMemory(s.Device.Memory()), name, s.ChunkRows); err != nil {
 				note(ctx, "not_coalesced", err.Error())
 			}
 		}
@@ -89,7 +90,7 @@ func (s *service) DoExchange(stream pb.FlightService_DoExchangeServer) error {
 	if err != nil {
 		return err
 	}
-	return s.withUpload(ctx, reader, nil, func(_ *cuda.Stream, input *catalog.Table) error {
+	return s.withUpload(ctx, "upload for a plan", reader, nil, func(_ *cuda.Stream, input *catalog.Table) error {
 		return s.sendPlan(ctx, stream, r.plan, input)
 	})
 }
@@ -165,13 +166,13 @@ func (in *incoming) next() (arrowio.Message, error) {
 
 // withUpload reads all of an upload into a table and lends it to use. packer may be nil.
 func (s *service) withUpload(
-	ctx context.Context, reader *arrowio.Reader, packer *catalog.Packer, use func(*cuda.Stream, *catalog.Table) error,
+	ctx context.Context, what string, reader *arrowio.Reader, packer *catalog.Packer, use func(*cuda.Stream, *catalog.Table) error,
 ) (err error) {
-	device, err := s.Device.NewStream()
+	device, end, err := s.engine.Transfer(ctx, what)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, device.Close()) }()
+	defer func() { err = errors.Join(err, end()) }()
 	builder, err := catalog.NewBuilder(device, reader.Schema(), s.ChunkRows)
 	if err != nil {
 		return err

@@ -7,10 +7,13 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"strconv"
 	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
+
+	"warpflight/flight"
 )
 
 type commands struct {
@@ -29,7 +32,7 @@ func main() {
 		kong.Name("warpflight"),
 		kong.Description("Arrow tables in GPU memory, queried with SQL and Substrait plans over Arrow Flight."),
 		kong.ShortUsageOnError(),
-		kong.Vars{"address": "127.0.0.1:31337"},
+		kong.Vars{"address": "127.0.0.1:31337", "max_calls": strconv.Itoa(flight.DefaultMaxCalls), "stall_timeout": flight.DefaultStallTimeout.String()},
 		kong.BindToProvider(untilSignal),
 	)
 	err := command.Run()

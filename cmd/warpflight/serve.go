@@ -29,6 +29,7 @@ type serveCommand struct {
 	PackRows  int      `hidden:"" help:"The fewest rows in a chunk that is packed, for tests."`
 
 	Security securityFlags `embed:"" group:"Security"`
+	Service  serviceFlags  `embed:"" group:"Running as a service"`
 
 	Unoptimized bool `hidden:"" help:"Run plans as they were written, for tests."`
 	Unfused     bool `hidden:"" help:"Run each relation by itself, for tests."`
@@ -44,15 +45,22 @@ func (c *serveCommand) Run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	metrics, err := c.Service.listen(security)
+	if err != nil {
+		return err
+	}
 	kind, err := cuda.ParseKind(c.Device)
 	if err != nil {
 		return err
 	}
-	device, err := cuda.Open(cuda.Options{Kind: kind})
+	device, err := cuda.Open(cuda.Options{Kind: kind, CompileLimit: c.Service.CompileLimit})
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, device.Close()) }()
+	if err := c.Service.prepareLoss(device); err != nil {
+		return err
+	}
 	tables := catalog.Catalog{PackRows: c.PackRows}
 	defer tables.Close()
 
@@ -64,6 +72,12 @@ func (c *serveCommand) Run(ctx context.Context) (err error) {
 		return err
 	}
 	settleHeap()
+	if metrics != nil {
+		log.Info().Stringer("address", metrics.Addr()).Msg("serving metrics")
+		if gaps := security.Gaps(metrics.Addr()); gaps != "" {
+			log.Warn().Str("lacks", gaps).Msg("other machines can reach the metrics")
+		}
+	}
 	log.Info().Stringer("address", listener.Addr()).Stringer("device", device.Info().Kind).
 		Str("device_name", device.Info().Name).Bool("tls", security.Certificate != nil).Msg("listening")
 	if gaps := security.Gaps(listener.Addr()); gaps != "" {
@@ -71,6 +85,7 @@ func (c *serveCommand) Run(ctx context.Context) (err error) {
 	}
 	return flight.Serve(ctx, listener, flight.Config{
 		Device: device, Tables: &tables, Log: log, Security: security,
+		Metrics: metrics, MaxCalls: c.Service.MaxCalls, StallTimeout: c.Service.StallTimeout,
 		ChunkRows: c.ChunkRows, Unoptimized: c.Unoptimized, Unfused: c.Unfused,
 	})
 }
