@@ -17,6 +17,14 @@ import (
 type backend interface {
 	NewStream() (uintptr, error)
 	Sync(stream uintptr) error
+	SyncAll() error
+
+	FreeBytes() (int64, error)
+	Limit(bytes int64) error
+	Pin(bytes int64) ([]byte, error)
+	Unpin(pinned []byte)
+	UploadPinned(stream uintptr, dst uint64, src []byte) error
+	DownloadPinned(stream uintptr, dst []byte, src uint64) error
 
 	Alloc(stream uintptr, bytes int64) (uint64, error)
 	Free(stream uintptr, p uint64)

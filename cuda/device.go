@@ -117,7 +117,7 @@ func Open(o Options) (*Device, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open device %s: %w", o.Kind, err)
 	}
-	d.pool.device = d
+	d.pool.device, d.pool.limit = d, d.info.MemoryBytes
 	if err := d.prepareCompilers(o); err != nil {
 		return nil, errors.Join(fmt.Errorf("open device %s: %w", o.Kind, err), d.Close())
 	}

@@ -16,52 +16,6 @@ type MemoryResource interface {
 	Free(s *Stream, p Ptr, bytes int64)
 }
 
-// Pool is a device's own MemoryResource. It counts what it has handed out.
-type Pool struct {
-	device      *Device
-	inUse, peak atomic.Int64
-}
-
-// Allocate returns memory that work queued on s from now on may use.
-func (p *Pool) Allocate(s *Stream, bytes int64) (Ptr, error) {
-	if err := s.usable(); err != nil {
-		return 0, err
-	}
-	if bytes <= 0 || s.device != p.device {
-		return 0, fmt.Errorf("%w: allocate %d bytes on a stream of %s", ErrInvalidArgument, bytes, s.device.info.Name)
-	}
-	// The operating system would promise the CPU device more than it has.
-	if inUse, total := p.InUse(), p.device.info.MemoryBytes; bytes > total-inUse {
-		return 0, fmt.Errorf("%w: %d bytes wanted, %d of %d in use", ErrOutOfMemory, bytes, inUse, total)
-	}
-	address, err := p.device.backend.Alloc(s.handle, bytes)
-	if err != nil {
-		return 0, fmt.Errorf("%d bytes wanted, %d in use: %w", bytes, p.InUse(), err)
-	}
-	inUse := p.inUse.Add(bytes)
-	for peak := p.peak.Load(); inUse > peak && !p.peak.CompareAndSwap(peak, inUse); {
-		peak = p.peak.Load()
-	}
-	return Ptr(address), nil
-}
-
-// Free takes memory back once the work queued on s so far is done.
-func (p *Pool) Free(s *Stream, address Ptr, bytes int64) {
-	p.inUse.Add(-bytes)
-	if !p.device.closed.Load() {
-		p.device.backend.Free(s.handle, uint64(address))
-	}
-}
-
-// InUse returns the bytes that are allocated now, padding included.
-func (p *Pool) InUse() int64 { return p.inUse.Load() }
-
-// Peak returns the highest InUse since ResetPeak.
-func (p *Pool) Peak() int64 { return p.peak.Load() }
-
-// ResetPeak lowers Peak to InUse.
-func (p *Pool) ResetPeak() { p.peak.Store(p.InUse()) }
-
 // Every buffer is padded, so that kernels can move whole vectors without a case for the last one.
 const (
 	writeAlignment = 16
@@ -79,6 +33,8 @@ type Buffer struct {
 	bytes      int64
 	stream     *Stream
 	references atomic.Int64
+	// abandoned says that other streams may be reading the buffer, whoever releases it last.
+	abandoned atomic.Bool
 }
 
 // Alloc returns uninitialised memory with one reference. It is aligned to 256 bytes and has an address
@@ -136,10 +92,38 @@ func (b *Buffer) Release() {
 	case left < 0:
 		panic("cuda: Release of a released buffer")
 	case left == 0:
-		if b.stream.device.checked {
-			b.checkCanary()
-			b.poison()
+		if b.abandoned.Load() {
+			_ = b.stream.device.Sync() // On a lost device nothing reads it.
 		}
-		b.stream.memory.Free(b.stream, b.ptr, padded(b.bytes))
+		b.free()
+	}
+}
+
+func (b *Buffer) free() {
+	if b.stream.device.checked {
+		b.checkCanary()
+		b.poison()
+	}
+	b.stream.memory.Free(b.stream, b.ptr, padded(b.bytes))
+}
+
+// Shared reports whether the buffer has more than one reference.
+func (b *Buffer) Shared() bool { return b != nil && b.references.Load() > 1 }
+
+// Abandon is Release for buffers that any stream may be reading. Each is freed only after a wait for the
+// whole device, by whoever drops its last reference.
+func (d *Device) Abandon(buffers []*Buffer) {
+	var unused []*Buffer
+	for _, b := range buffers {
+		b.abandoned.Store(true)
+		if b.references.Add(-1) == 0 {
+			unused = append(unused, b)
+		}
+	}
+	if len(unused) > 0 {
+		_ = d.Sync() // On a lost device nothing reads them.
+	}
+	for _, b := range unused {
+		b.free()
 	}
 }

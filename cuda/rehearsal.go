@@ -93,7 +93,7 @@ func (t *task) rehearse(d *Device) {
 		t.rehearsed, t.orders = len(t.heard), x.orders
 	}()
 	stage := &Device{info: d.info, backend: x, rehearsal: x}
-	stage.pool.device = stage
+	stage.pool.device, stage.pool.limit = stage, d.pool.limit
 	for x.supposed = -1; x.supposed < len(x.doubts); x.supposed++ {
 		x.known, x.steps = t.heard, 0
 		s, err := stage.NewStream()

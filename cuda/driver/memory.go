@@ -21,6 +21,7 @@ func (c *Context) Alloc(stream uintptr, bytes int64) (uint64, error) {
 	if p := c.spare.Take(stream, bytes); p != 0 {
 		return p, nil
 	}
+	c.giveBack(c.spare.MakeRoom(bytes))
 	var p C.wf_address
 	status := C.wf_device_alloc(c.handle, c.device.pool, C.wf_handle(stream), C.size_t(bytes), &p)
 	if c.reclaimed(status) {

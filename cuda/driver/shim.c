@@ -44,6 +44,7 @@ enum {
   F(cuEventSynchronize, wf_handle)                                                                              \
   F(cuEventElapsedTime, float*, wf_handle, wf_handle)                                                           \
   F(cuEventDestroy_v2, wf_handle)                                                                               \
+  F(cuMemGetInfo_v2, size_t*, size_t*)                                                                          \
   F(cuMemPoolSetAttribute, wf_handle, int, void*)                                                               \
   F(cuMemPoolTrimTo, wf_handle, size_t)                                                                         \
   F(cuMemAllocFromPoolAsync, wf_address*, size_t, wf_handle, wf_handle)                                         \
@@ -117,6 +118,17 @@ int wf_trim(wf_handle context, wf_handle pool) {
   return cuCtxSetCurrent(context) ?: cuCtxSynchronize() ?: cuMemPoolTrimTo(pool, 0);
 }
 
+int wf_context_sync(wf_handle context) { return cuCtxSetCurrent(context) ?: cuCtxSynchronize(); }
+
+int wf_free_bytes(wf_handle context, size_t* bytes) {
+  size_t total;
+  return cuCtxSetCurrent(context) ?: cuMemGetInfo_v2(bytes, &total);
+}
+
+int wf_pool_keep(wf_handle context, wf_handle pool, uint64_t bytes) {
+  return cuCtxSetCurrent(context) ?: cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &bytes);
+}
+
 int wf_stream_create(wf_handle context, wf_handle* stream) {
   return cuCtxSetCurrent(context) ?: cuStreamCreate(stream, CU_STREAM_NON_BLOCKING);
 }
@@ -181,6 +193,10 @@ int wf_stage_upload(wf_handle context, wf_handle stream, wf_stage stage, wf_addr
   if (status) return status;
   memcpy(stage.host, src, bytes);
   return cuMemcpyHtoDAsync_v2(dst, stage.host, bytes, stream) ?: cuEventRecord(stage.event, stream);
+}
+
+int wf_pinned_upload(wf_handle context, wf_handle stream, wf_address dst, const void* pinned, size_t bytes) {
+  return cuCtxSetCurrent(context) ?: cuMemcpyHtoDAsync_v2(dst, pinned, bytes, stream);
 }
 
 int wf_pinned_download(wf_handle context, wf_handle stream, void* pinned, wf_address src, size_t bytes) {

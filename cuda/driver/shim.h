@@ -30,6 +30,10 @@ int wf_open(int ordinal, wf_device* device);
 int wf_close(const wf_device* device);
 // Waits for all streams, then gives the pool's unused memory back to the driver.
 int wf_trim(wf_handle context, wf_handle pool);
+int wf_context_sync(wf_handle context);
+int wf_free_bytes(wf_handle context, size_t* bytes);
+// Has the pool give unused memory back at each wait, while it holds more than bytes.
+int wf_pool_keep(wf_handle context, wf_handle pool, uint64_t bytes);
 
 int wf_stream_create(wf_handle context, wf_handle* stream);
 int wf_stream_destroy(wf_handle context, wf_handle stream);
@@ -57,6 +61,7 @@ typedef struct {
 
 // Waits until the stage is free, queues a copy through it, and records its event.
 int wf_stage_upload(wf_handle context, wf_handle stream, wf_stage stage, wf_address dst, const void* src, size_t bytes);
+int wf_pinned_upload(wf_handle context, wf_handle stream, wf_address dst, const void* pinned, size_t bytes);
 int wf_pinned_download(wf_handle context, wf_handle stream, void* pinned, wf_address src, size_t bytes);
 
 // Loads a cubin and lets its kernel use whatever its static variables leave of shared_bytes.

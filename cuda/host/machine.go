@@ -105,6 +105,7 @@ func (*Machine) Sync(uintptr) error { return nil }
 func (m *Machine) Alloc(_ uintptr, bytes int64) (uint64, error) {
 	p := m.spare.Take(0, bytes)
 	if p == 0 {
+		giveBack(m.spare.MakeRoom(bytes))
 		if p = uint64(C.wf_alloc(C.size_t(bytes))); p == 0 {
 			giveBack(m.spare.Empty())
 			p = uint64(C.wf_alloc(C.size_t(bytes)))

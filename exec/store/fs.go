@@ -116,3 +116,17 @@ func writeError(err error) error {
 	}
 	return err
 }
+
+// Unnamed returns a new file in dir that is gone once it is closed. If the process ends
+// before it has lost its name, Open deletes it from a data directory.
+func Unnamed(dir string) (*os.File, error) {
+	path := filepath.Join(dir, newID()+draftSuffix)
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Remove(path); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}

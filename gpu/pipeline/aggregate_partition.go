@@ -59,7 +59,7 @@ func newPartitionLister(in groupInput, sample groupSample) lister {
 	a, s, device := in.to, in.state(), in.to.stream.Device()
 	entry, entryWords := in.entry(s)
 	p := &partitionLister{Aggregator: a, sample: sample, placeWords: a.keys.words + s.words + 1}
-	free := device.Info().MemoryBytes - device.Memory().InUse()
+	free := device.Memory().Limit() - device.Memory().InUse()
 	p.mostRows = int(min(free/entryShare/int64(entryWords*wordBytes), column.MaxLen/2))
 	flowRows := sample.liveRows(in.flow.n)
 	allRows := int(float64(flowRows) * max(1, float64(a.facts.Rows)/float64(a.firstRows)))

@@ -131,7 +131,7 @@ func within(span uint64, size, small int) bool {
 // suitsHeads reports whether n rows are worth an array with a place for each code.
 func suitsHeads(s *cuda.Stream, span uint64, n int) bool {
 	return within(span, headsPerRow*n, smallHeads) ||
-		within(span, sparseHeadsPerRow*n, 0) && rowBytes*int64(span) <= s.Device().Info().MemoryBytes/sparseHeadsShare
+		within(span, sparseHeadsPerRow*n, 0) && rowBytes*int64(span) <= s.Device().Memory().Limit()/sparseHeadsShare
 }
 
 func (x *index) allocate(s *cuda.Stream, n int, need detail) (err error) {

@@ -6,6 +6,7 @@
 package recycle
 
 import (
+	"math"
 	"slices"
 	"sync"
 )
@@ -32,6 +33,8 @@ type Bin struct {
 	spare      []Block // Oldest first.
 	spareBytes int64
 	sizes      map[uint64]int64 // Of the blocks that are in use.
+	// heldBytes, in use and spare together, grow past budget only if none is spare.
+	heldBytes, budget int64
 	// clock counts frees. A block freed no later than its stream's entry in drained is idle.
 	clock   uint64
 	drained map[uintptr]uint64
@@ -39,7 +42,7 @@ type Bin struct {
 
 // New returns a bin that keeps at most limit bytes.
 func New(limit int64) *Bin {
-	return &Bin{limit: limit, sizes: map[uint64]int64{}, drained: map[uintptr]uint64{}}
+	return &Bin{limit: limit, budget: math.MaxInt64, sizes: map[uint64]int64{}, drained: map[uintptr]uint64{}}
 }
 
 // Take returns the smallest fitting block that work queued on stream from now on may use, or 0.
@@ -61,11 +64,26 @@ func (r *Bin) Take(stream uintptr, bytes int64) uint64 {
 	return b.Address
 }
 
+// SetBudget bounds the blocks that are in use and those that are kept, together.
+func (r *Bin) SetBudget(bytes int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.budget = bytes
+}
+
+// MakeRoom returns the blocks that must go for a new one to stay within the budget.
+func (r *Bin) MakeRoom(bytes int64) []Block {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.shrink(max(0, r.budget-bytes-(r.heldBytes-r.spareBytes)))
+}
+
 // Add records a new block.
 func (r *Bin) Add(address uint64, bytes int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.sizes[address] = bytes
+	r.heldBytes += bytes
 }
 
 // Put keeps a block, and returns those for which there is no room.
@@ -76,6 +94,7 @@ func (r *Bin) Put(stream uintptr, address uint64) []Block {
 	b := Block{address, r.sizes[address], stream, r.clock}
 	delete(r.sizes, address)
 	if b.bytes > r.limit {
+		r.heldBytes -= b.bytes
 		return []Block{b}
 	}
 	r.spare, r.spareBytes = append(r.spare, b), r.spareBytes+b.bytes
@@ -93,6 +112,7 @@ func (r *Bin) shrink(limit int64) []Block {
 	n := 0
 	for ; r.spareBytes > limit || len(r.spare)-n > spareBlocks; n++ {
 		r.spareBytes -= r.spare[n].bytes
+		r.heldBytes -= r.spare[n].bytes
 	}
 	evicted := slices.Clone(r.spare[:n])
 	r.spare = slices.Delete(r.spare, 0, n)
