@@ -64,7 +64,7 @@ func upload(ctx context.Context, s *cuda.Stream, c *Catalog, mode Mode, chunkRow
 		return err
 	}
 	defer table.Release()
-	return c.Put(t.Context(), "t", mode, table)
+	return c.Put(ctx, "t", mode, table)
 }
 
 func current(t *testing.T, s *cuda.Stream, c *Catalog) []string {
