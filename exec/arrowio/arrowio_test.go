@@ -22,7 +22,7 @@ import (
 	"warpflight/gpu/types"
 )
 
-func sample(t *testing.T) arrow.Record {
+func sample(t testing.TB) arrow.Record {
 	t.Helper()
 	metadata := arrow.MetadataFrom(map[string]string{"k": "v"})
 	schema := arrow.NewSchema([]arrow.Field{
@@ -38,7 +38,7 @@ func sample(t *testing.T) arrow.Record {
 	return record
 }
 
-func stream(t *testing.T, record arrow.Record, options ...ipc.Option) []byte {
+func stream(t testing.TB, record arrow.Record, options ...ipc.Option) []byte {
 	t.Helper()
 	var out bytes.Buffer
 	w := ipc.NewWriter(&out, append(options, ipc.WithSchema(record.Schema()))...)
