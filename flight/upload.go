@@ -21,6 +21,9 @@ import (
 // ModeHeader is the call header that makes a DoPut append or replace.
 const ModeHeader = "warpflight-mode"
 
+// abortMetadata cancels an upload, which pyarrow has no other way to do.
+const abortMetadata = "abort"
+
 var modes = map[string]catalog.Mode{"create": catalog.Create, "append": catalog.Append, "replace": catalog.Replace}
 
 // DoPut stores the uploaded table once the client has finished sending it.
@@ -147,7 +150,10 @@ func (in *incoming) batches() (*arrowio.Reader, error) {
 
 func (in *incoming) receive() error {
 	in.last, in.taken = &inbound{memory: &in.bodies}, false
-	return in.stream.RecvMsg(in.last)
+	if err := in.stream.RecvMsg(in.last); err != nil || string(in.last.data.GetAppMetadata()) != abortMetadata {
+		return err
+	}
+	return fmt.Errorf("the client gave up its upload: %w", context.Canceled)
 }
 
 func (in *incoming) next() (arrowio.Message, error) {

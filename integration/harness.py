@@ -4,16 +4,19 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
 
-import flightsql
 import pyarrow as pa
 from pyarrow import flight
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "python"))
+
+from warpflight import _flightsql as flightsql
 
 ROOT = Path(__file__).resolve().parent.parent
 BINARY = Path(os.environ.get("WARPFLIGHT_BIN", ROOT / "bin" / "warpflight")).resolve()
@@ -132,16 +135,13 @@ class Server:
 
     def sql(self, text: str, *parameters: object) -> pa.Table:
         """Returns the rows of a query. Parameters are Python values or pyarrow scalars."""
-        with self._bound(text, parameters) as descriptor:
+        with flightsql.statement(self.client, text, parameters) as descriptor:
             return self.fetch(descriptor)
 
     def execute(self, text: str, *parameters: object) -> int:
         """Runs a statement that writes, and returns its count of rows."""
-        with self._bound(text, parameters) as descriptor:
+        with flightsql.statement(self.client, text, parameters) as descriptor:
             return int(self.client.get_flight_info(descriptor).total_records)
-
-    def _bound(self, text: str, parameters: Sequence[object]) -> AbstractContextManager[flight.FlightDescriptor]:
-        return flightsql.bound(self.client, text, parameters) if parameters else nullcontext(statement(text))
 
     def exchange(self, plan: bytes, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> pa.Table:
         writer, reader = self.client.do_exchange(command(plan))

@@ -2,14 +2,14 @@
 
 import re
 
-import flightsql
 import numpy as np
 import pyarrow as pa
 import pytest
 import samples
-from flightsql import act, descriptor
 from harness import statement
 from pyarrow import flight
+from warpflight import _flightsql as flightsql
+from warpflight._flightsql import act, descriptor
 
 TABLE = pa.table({"n": [1, 2, 3]})
 ENDLESS = "SELECT max(a.n + b.n + c.n) FROM t a, t b, t c"

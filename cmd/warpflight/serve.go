@@ -24,6 +24,7 @@ type serveCommand struct {
 	DataDir   *string  `xor:"storage" placeholder:"DIR" help:"Folder in which tables are saved (default warpflight-data)."`
 	InMemory  bool     `xor:"storage" help:"Save nothing: tables are lost when the server stops."`
 	Load      []string `sep:"none" placeholder:"PATH" help:"Serve a Parquet or Arrow IPC file, or a folder of them, read-only. May be repeated."`
+	StopAtEOF bool     `name:"stop-at-eof" help:"Stop when standard input ends, and so with the program that holds its pipe."`
 	ChunkRows int      `hidden:"" help:"The most rows in a chunk, for tests."`
 	SieveRows int      `hidden:"" help:"The fewest rows that a pipeline sieves, for tests."`
 	PackRows  int      `hidden:"" help:"The fewest rows in a chunk that is packed, for tests."`
@@ -36,6 +37,9 @@ type serveCommand struct {
 }
 
 func (c *serveCommand) Run(ctx context.Context) (err error) {
+	if c.StopAtEOF {
+		ctx = untilEOF(ctx)
+	}
 	security, err := c.Security.security()
 	if err != nil {
 		return err

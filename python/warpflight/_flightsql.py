@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from itertools import islice
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 from pyarrow import flight
 
 Message = Mapping[int, Any]
+Options: TypeAlias = flight.FlightCallOptions | None
 
 
 def varint(number: int) -> bytes:
@@ -37,7 +39,7 @@ def decode(data: bytes) -> dict[int, Any]:
     message: dict[int, Any] = {}
     for first in rest:
         tag, value = number(first), number(next(rest))
-        message[tag >> 3] = bytes(next(rest) for _ in range(value)) if tag & 7 == 2 else value
+        message[tag >> 3] = bytes(islice(rest, value)) if tag & 7 == 2 else value
     return message
 
 
@@ -49,13 +51,15 @@ def descriptor(name: str, message: Message) -> flight.FlightDescriptor:
     return flight.FlightDescriptor.for_command(pack(name, message))
 
 
-def act(client: flight.FlightClient, action: str, message: Message) -> dict[int, Any]:
-    results = client.do_action((action, pack(f"Action{action}Request", message)))
+def act(client: flight.FlightClient, action: str, message: Message, options: Options = None) -> dict[int, Any]:
+    results = client.do_action((action, pack(f"Action{action}Request", message)), options)
     return decode(decode(b"".join(result.body.to_pybytes() for result in results)).get(2, b""))
 
 
-def put(client: flight.FlightClient, command: flight.FlightDescriptor, rows: pa.Table) -> dict[int, Any]:
-    writer, reader = client.do_put(command, rows.schema)
+def put(
+    client: flight.FlightClient, command: flight.FlightDescriptor, rows: pa.Table, options: Options = None
+) -> dict[int, Any]:
+    writer, reader = client.do_put(command, rows.schema, options)
     with writer:
         writer.write_table(rows)
         writer.done_writing()
@@ -64,12 +68,18 @@ def put(client: flight.FlightClient, command: flight.FlightDescriptor, rows: pa.
 
 
 @contextmanager
-def bound(client: flight.FlightClient, text: str, parameters: Sequence[object]) -> Iterator[flight.FlightDescriptor]:
-    """Prepares a statement, binds one row of parameters, and gives the descriptor that runs it."""
-    handle = {1: act(client, "CreatePreparedStatement", {1: text})[1]}
+def statement(
+    client: flight.FlightClient, text: str, parameters: Sequence[object], options: Options = None
+) -> Iterator[flight.FlightDescriptor]:
+    """Gives the descriptor that runs a statement. One with parameters is prepared and bound for that time."""
+    if not parameters:
+        yield descriptor("CommandStatementQuery", {1: text})
+        return
+    row = pa.table({str(i): [value] for i, value in enumerate(parameters)})
+    handle = {1: act(client, "CreatePreparedStatement", {1: text}, options)[1]}
     try:
         command = descriptor("CommandPreparedStatementQuery", handle)
-        put(client, command, pa.table({str(i): [value] for i, value in enumerate(parameters)}))
+        put(client, command, row, options)
         yield command
     finally:
-        act(client, "ClosePreparedStatement", handle)
+        act(client, "ClosePreparedStatement", handle, options)
