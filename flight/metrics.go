@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"warpflight/exec/admission"
+	"warpflight/exec/resident"
 )
 
 const (
@@ -50,7 +51,7 @@ func (s *service) readings() []reading {
 	if s.alive.Err() == nil {
 		healthy = 1
 	}
-	pool := s.Device.Memory()
+	pool, stored := s.Device.Memory(), resident.Of(s.Device).Stats()
 	loaded, compiled := s.Device.KernelCounts()
 	return []reading{
 		{"device_healthy", "1, or 0 once the device is lost.", gauge, healthy},
@@ -60,6 +61,12 @@ func (s *service) readings() []reading {
 		{"query_restarts_total", "Times that a query was unwound to wait for its turn.", counter, s.engine.Gate().Restarts()},
 		{"device_memory_bytes", "Device memory in use.", gauge, pool.InUse()},
 		{"device_memory_limit_bytes", "The device's budget.", gauge, pool.Limit()},
+		{"device_table_bytes", "The part of the device memory in use that holds tables.", gauge, stored.DeviceBytes},
+		{"host_memory_bytes", "Host memory that holds evicted columns and spilled rows.", gauge, stored.HostBytes},
+		{"host_memory_limit_bytes", "The budget for that.", gauge, stored.HostLimit},
+		{"scratch_bytes", "Disk space that holds what that budget cannot.", gauge, stored.DiskBytes},
+		{"evicted_bytes_total", "Columns that have left the device.", counter, stored.EvictedBytes},
+		{"loaded_bytes_total", "Columns that have come to the device on demand.", counter, stored.LoadedBytes},
 		{"tables", "Tables, but for temporary ones.", gauge, int64(len(s.Tables.List()))},
 		{"sessions", "Flight SQL sessions.", gauge, s.sessions.count()},
 		{"prepared_statements", "Open prepared statements.", gauge, s.prepared.count()},
