@@ -3,7 +3,6 @@ package exec
 import (
 	"context"
 	"errors"
-	"strings"
 
 	"warpflight/cuda"
 	"warpflight/exec/admission"
@@ -86,13 +85,4 @@ func (e *Engine) Transfer(ctx context.Context, text string) (_ *cuda.Stream, end
 		defer pass.Leave()
 		return s.Close()
 	}, nil
-}
-
-// runningQueries gives the rows of that system table.
-func (e *Engine) runningQueries() (rows [][]any) {
-	for _, job := range e.gate.Jobs() {
-		text := strings.ToValidUTF8(job.Text, "")
-		rows = append(rows, []any{job.ID, string(job.State), job.Elapsed.Milliseconds(), job.Bytes, job.Peak, int64(job.Restarts), text})
-	}
-	return rows
 }
