@@ -3,6 +3,7 @@ package exec
 import (
 	"slices"
 
+	"warpflight/exec/catalog"
 	"warpflight/gpu/column"
 	"warpflight/gpu/expr"
 	"warpflight/gpu/pipeline"
@@ -18,7 +19,9 @@ type groupKeys struct {
 	rel   *ir.Aggregate
 	width int // The codes follow this many columns of input.
 	// stored has, for each key, a chunk's form of its origin, with Keys only if all chunks share them.
-	stored []pipeline.Packed
+	stored []catalog.Form
+	// pinned has those Keys, for one run.
+	pinned []*column.Column
 	// For each key that was replaced: its position, its column of the input, and the strings.
 	positions, columns []int
 	strings            []*column.Column
@@ -33,32 +36,55 @@ func plainKeys(rel *ir.Aggregate, facts pipeline.GroupFacts) groupKeys {
 	return k
 }
 
-// codedAlike returns the column in some chunk. It has keys only if all chunks share them, and no flow lacks it.
-func (o origin) codedAlike() (stored pipeline.Packed) {
-	if o.scan == nil || o.padded {
+// codedAlike returns the column's form in some chunk. It has keys only if all chunks share them, and no flow lacks it.
+func (o origin) codedAlike() (stored catalog.Form) {
+	if o.scan == nil || o.padded || o.learn() != nil { // The run meets that error again.
 		return stored
 	}
 	for i, source := range storedChunks(o.scan) {
-		if i > 0 && source.Column(o.position).Keys != stored.Keys {
-			return pipeline.Packed{}
+		if i > 0 && source.Form(o.position).Keys != stored.Keys {
+			return catalog.Form{}
 		}
-		stored = source.Column(o.position)
+		stored = *source.Form(o.position)
 	}
 	return stored
+}
+
+// learn reads the column if some chunk has no form for it, as after a restart.
+func (o origin) learn() (err error) {
+	if slices.ContainsFunc(storedChunks(o.scan), func(c *catalog.Chunk) bool { return c.Form(o.position) == nil }) {
+		_, err = o.scan.Table.Statistics(o.position)
+	}
+	return err
+}
+
+// whilePinned calls use with the shared keys held on the device, so that every flow has the same.
+func (k groupKeys) whilePinned(r *run, use func(groupKeys) error) (err error) {
+	k.pinned = make([]*column.Column, len(k.stored))
+	defer column.ReleaseAll(k.pinned)
+	for i, stored := range k.stored {
+		if stored.Keys == nil {
+			continue
+		}
+		if k.pinned[i], err = stored.Keys.Get(r.s); err != nil {
+			return err
+		}
+	}
+	return use(k)
 }
 
 // codedIn replaces the keys that the first flow still reads as they are stored. Every later flow then does.
 func (k groupKeys) codedIn(first pipeline.Flow) groupKeys {
 	k.exprs, k.facts.Keys = slices.Clone(k.exprs), slices.Clone(k.facts.Keys)
-	for i, stored := range k.stored {
+	for i, keys := range k.pinned {
 		bare, ok := k.exprs[i].(*expr.Column)
-		if !ok || stored.Keys == nil || !first.IsCoded(bare.Index(), stored.Keys) {
+		if !ok || keys == nil || !first.IsCoded(bare.Index(), keys) {
 			continue
 		}
-		count := int64(stored.Keys.Len())
-		k.exprs[i] = expr.NewColumn(k.width+len(k.columns), types.Field{Type: stored.Data.Type(), Nullable: bare.Nullable()})
+		count := int64(keys.Len())
+		k.exprs[i] = expr.NewColumn(k.width+len(k.columns), types.Field{Type: k.stored[i].Code, Nullable: bare.Nullable()})
 		k.facts.Keys[i] = pipeline.KeyFacts{Bounds: expr.Bounds{High: count - 1, Known: true}, Distinct: count}
-		k.positions, k.columns, k.strings = append(k.positions, i), append(k.columns, bare.Index()), append(k.strings, stored.Keys)
+		k.positions, k.columns, k.strings = append(k.positions, i), append(k.columns, bare.Index()), append(k.strings, keys)
 	}
 	return k
 }

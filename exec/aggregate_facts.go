@@ -58,7 +58,10 @@ func (o origin) facts() (pipeline.KeyFacts, error) {
 	if o.scan == nil {
 		return pipeline.KeyFacts{}, nil
 	}
-	if chunks := storedChunks(o.scan); len(chunks) == 0 || !chunks[0].Column(o.position).Bounds.Known {
+	if err := o.learn(); err != nil {
+		return pipeline.KeyFacts{}, err
+	}
+	if chunks := storedChunks(o.scan); len(chunks) == 0 || !chunks[0].Form(o.position).Bounds.Known {
 		return pipeline.KeyFacts{}, nil
 	}
 	s, err := o.scan.Table.Statistics(o.position)

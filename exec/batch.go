@@ -101,10 +101,8 @@ func (e *Engine) executeEach(ctx context.Context, request Request, values *catal
 			return err
 		})
 	}
-	for _, chunk := range values.Chunks() {
-		if err := chunk.Unpack(ctx, r.s, MaxRuns, each); err != nil {
-			return 0, err
-		}
+	if err := values.Unpack(ctx, r.s, MaxRuns, each); err != nil {
+		return 0, err
 	}
 	return total, nil
 }

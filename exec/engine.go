@@ -34,10 +34,12 @@ const defaultMaxColumnRows = 1 << 30
 // Options tune an Engine, and never change an answer. The zero value suits a server.
 type Options struct {
 	// MaxColumnRows and MaxColumnBytes bound the column that distinct or sort makes
-	// of chunks; larger inputs are partitioned or merged. Zero means 2^30 rows, and
+	// of chunks; larger inputs spill. Zero means 2^30 rows, and
 	// as many bytes as a column can hold.
 	MaxColumnRows  int
 	MaxColumnBytes int64
+	// SpillBytes, unless it is 0, makes operators spill as if a run's share of memory were no larger.
+	SpillBytes int64
 	// Unoptimized runs a plan as it was written, but for sharing equal aggregates.
 	Unoptimized bool
 	// Unfused runs each relation by itself.
@@ -228,7 +230,7 @@ func (t *storedTable) Stored() []types.Field { return t.Table.Schema().Fields }
 
 // KeyCount implements ir.Table.
 func (t *storedTable) KeyCount(column int) (int, error) {
-	return t.engine.keyCount(t.ctx, storedColumns(t.Chunks(), column), t.schema.Fields[column].Type.Index, types.Int8.MaxIndex())
+	return t.engine.keyCount(t.ctx, t.Table, []int{column}, t.schema.Fields[column].Type.Index, types.Int8.MaxIndex())
 }
 
 // Statistics implements ir.Table.

@@ -33,7 +33,7 @@ func (w *world) storedTypes(column int) (names []string) {
 	require.NoError(w, err)
 	defer stored.Release()
 	for _, chunk := range stored.Chunks() {
-		names = append(names, chunk.Column(column).Data.Type().String())
+		names = append(names, chunk.Form(column).Code.String())
 	}
 	return names
 }

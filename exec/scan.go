@@ -18,8 +18,10 @@ func storedChunks(rel *ir.Scan) []*catalog.Chunk {
 // scan gives the rows of a stored table as plain columns. It widens no more at once than the rows that its reader wants.
 func (r *run) scan(rel *ir.Scan, wanted int64, out sink) error {
 	sliceRows := int(max(1, min(wanted, unpackValues/int64(max(1, len(rel.Columns))))))
+	cursor := catalog.NewCursor(r.s, storedChunks(rel), rel.Columns)
+	defer cursor.Close()
 	for _, source := range storedChunks(rel) {
-		err := r.withColumns(rel, source, func(columns []pipeline.Packed) error {
+		err := r.withColumns(rel, cursor, func(columns []pipeline.Packed) error {
 			return catalog.Unpack(r.ctx, r.s, columns, source.NumRows(), sliceRows, func(t *column.Table, n int) error {
 				r.stats.RowsRead += int64(n)
 				return out(chunk{t, n})
@@ -46,10 +48,10 @@ func scanChain(rel *ir.Scan) chain {
 		return nil
 	}}
 	return chain{scan: rel, once: len(chunks) == 1, inputs: []*step{counter}, flows: func(r *run, out flowSink) error {
-		next := 0
+		cursor := catalog.NewCursor(r.s, chunks, rel.Columns)
+		defer cursor.Close()
 		return r.each(counter, func(c chunk) error {
-			next++
-			return r.withColumns(rel, chunks[next-1], func(columns []pipeline.Packed) error { return out(r.perKey.From(columns, c.rows)) })
+			return r.withColumns(rel, cursor, func(columns []pipeline.Packed) error { return out(r.perKey.From(columns, c.rows)) })
 		})
 	}}
 }

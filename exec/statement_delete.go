@@ -101,10 +101,7 @@ func (d *deletion) settle(stored *catalog.Chunk) error {
 		if err != nil || rest.NumRows() == 0 {
 			return err
 		}
-		packed, err := d.packer.Pack(d.ctx, d.s, rest)
-		if err == nil {
-			d.kept = append(d.kept, packed)
-		}
+		d.kept, err = d.packer.Pack(d.ctx, d.s, rest, d.kept)
 		return err
 	})
 }

@@ -51,10 +51,7 @@ func (r *run) store(input *step, rel *ir.Write) (int64, error) {
 		if err := r.checkNulls(stored, schema); err != nil {
 			return err
 		}
-		packed, err := packer.Pack(r.ctx, r.s, stored)
-		if err == nil {
-			chunks = append(chunks, packed)
-		}
+		chunks, err = packer.Pack(r.ctx, r.s, stored, chunks)
 		return err
 	})
 	table := catalog.TableOf(schema, chunks...)

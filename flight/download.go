@@ -45,10 +45,8 @@ func (s *service) sendTable(ctx context.Context, stream grpc.ServerStream, name 
 	defer func() { err = errors.Join(err, end()) }()
 	out := newSender(stream, device, table.Schema())
 	defer out.release()
-	for _, chunk := range table.Chunks() {
-		if err := chunk.Unpack(ctx, device, unpackRows, func(t *column.Table, _ int) error { return out.send(t) }); err != nil {
-			return err
-		}
+	if err := table.Unpack(ctx, device, unpackRows, func(t *column.Table, _ int) error { return out.send(t) }); err != nil {
+		return err
 	}
 	return out.finish()
 }

@@ -29,11 +29,13 @@ type serveCommand struct {
 	SieveRows int      `hidden:"" help:"The fewest rows that a pipeline sieves, for tests."`
 	PackRows  int      `hidden:"" help:"The fewest rows in a chunk that is packed, for tests."`
 
+	Memory   memoryFlags   `embed:"" group:"Memory"`
 	Security securityFlags `embed:"" group:"Security"`
 	Service  serviceFlags  `embed:"" group:"Running as a service"`
 
-	Unoptimized bool `hidden:"" help:"Run plans as they were written, for tests."`
-	Unfused     bool `hidden:"" help:"Run each relation by itself, for tests."`
+	Unoptimized bool  `hidden:"" help:"Run plans as they were written, for tests."`
+	Unfused     bool  `hidden:"" help:"Run each relation by itself, for tests."`
+	SpillBytes  int64 `hidden:"" help:"Spill as if a query had only this much memory, for tests."`
 }
 
 func (c *serveCommand) Run(ctx context.Context) (err error) {
@@ -65,6 +67,11 @@ func (c *serveCommand) Run(ctx context.Context) (err error) {
 	if err := c.Service.prepareLoss(device); err != nil {
 		return err
 	}
+	cache, err := c.Memory.attach(device, c.scratchDir())
+	if err != nil {
+		return err
+	}
+	defer cache.Close()
 	tables := catalog.Catalog{PackRows: c.PackRows}
 	defer tables.Close()
 
@@ -83,25 +90,37 @@ func (c *serveCommand) Run(ctx context.Context) (err error) {
 		}
 	}
 	log.Info().Stringer("address", listener.Addr()).Stringer("device", device.Info().Kind).
-		Str("device_name", device.Info().Name).Bool("tls", security.Certificate != nil).Msg("listening")
+		Str("device_name", device.Info().Name).Int64("device_memory", device.Memory().Limit()).
+		Int64("host_memory", cache.Stats().HostLimit).Bool("tls", security.Certificate != nil).Msg("listening")
 	if gaps := security.Gaps(listener.Addr()); gaps != "" {
 		log.Warn().Str("lacks", gaps).Msg("other machines can reach this server")
 	}
 	return flight.Serve(ctx, listener, flight.Config{
 		Device: device, Tables: &tables, Log: log, Security: security,
 		Metrics: metrics, MaxCalls: c.Service.MaxCalls, StallTimeout: c.Service.StallTimeout,
-		ChunkRows: c.ChunkRows, Unoptimized: c.Unoptimized, Unfused: c.Unfused,
+		ChunkRows: c.ChunkRows, Unoptimized: c.Unoptimized, Unfused: c.Unfused, SpillBytes: c.SpillBytes,
 	})
+}
+
+func (c *serveCommand) dataDir() string {
+	if c.DataDir != nil {
+		return *c.DataDir
+	}
+	return "warpflight-data"
+}
+
+func (c *serveCommand) scratchDir() string {
+	if c.InMemory {
+		return os.TempDir()
+	}
+	return c.dataDir()
 }
 
 func (c *serveCommand) restore(ctx context.Context, device *cuda.Device, tables *catalog.Catalog) error {
 	if c.InMemory {
 		return nil
 	}
-	path := "warpflight-data"
-	if c.DataDir != nil {
-		path = *c.DataDir
-	}
+	path := c.dataDir()
 	folder, err := store.Lock(path)
 	if err == nil {
 		err = tables.Open(ctx, device, folder)

@@ -61,6 +61,9 @@ func NewIndex(header []byte) (_ *Index, err error) {
 // Schema returns the stream's schema.
 func (x *Index) Schema() types.Schema { return x.schema }
 
+// Rows returns the number of rows in the messages so far.
+func (x *Index) Rows() int64 { return x.rows }
+
 // Add takes note of the next message, whose body lies at start. It returns the
 // extents that Column may ask for, which fill the body in order.
 func (x *Index) Add(header []byte, start int64) (extents []Extent, err error) {
@@ -109,18 +112,18 @@ func (b *batch) skip(n *node, end int64) int64 {
 	return end
 }
 
-// Column returns, as records of that one column, the batches that hold exactly
-// the given rows. It reads only their extents, and those of their keys.
+// Column returns, as records of that one column, the given rows. It reads only
+// the extents of their batches, and those of their keys.
 func (x *Index) Column(i int, first, rows int64, read func(Extent) ([]byte, error)) (records []arrow.Record, err error) {
 	defer guard(&err)
 	c, r := x.columns[i], Reader{dictionaries: map[int64]*dictionary{}}
 	field := x.schema.Fields[i : i+1]
 	n, schema := r.nodes(field, &c.fields)[0], types.Schema{Fields: field}.Arrow()
-	at, _ := slices.BinarySearchFunc(c.parts, first, func(p part, row int64) int { return cmp.Compare(p.firstRow, row) })
+	at, _ := slices.BinarySearchFunc(c.parts, first+1, func(p part, row int64) int { return cmp.Compare(p.firstRow+p.batch.rows, row) })
 	loaded := make([]*part, len(c.dictionaries))
 	for end := first + rows; first < end; at++ {
-		if at == len(c.parts) || c.parts[at].firstRow != first || c.parts[at].batch.rows > end-first {
-			return nil, malformed("rows %d to %d are not whole batches", first, end)
+		if at == len(c.parts) {
+			return nil, malformed("rows %d to %d are missing", first, end)
 		}
 		p := c.parts[at]
 		for j, keys := range p.keys {
@@ -134,8 +137,9 @@ func (x *Index) Column(i int, first, rows int64, read func(Extent) ([]byte, erro
 		if err != nil {
 			return nil, err
 		}
-		records = append(records, array.NewRecord(schema, []arrow.Array{values}, p.batch.rows))
-		loaded, first = p.keys, first+p.batch.rows
+		upTo := min(end, p.firstRow+p.batch.rows)
+		records = append(records, array.NewRecord(schema, []arrow.Array{values}, p.batch.rows).NewSlice(first-p.firstRow, upTo-p.firstRow))
+		loaded, first = p.keys, upTo
 	}
 	return records, nil
 }

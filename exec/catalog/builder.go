@@ -9,7 +9,6 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"warpflight/cuda"
-	"warpflight/gpu/column"
 	"warpflight/gpu/types"
 )
 
@@ -18,9 +17,6 @@ import (
 const DefaultChunkRows = 1 << 26
 
 const (
-	// A chunk is held twice while its pieces are joined. It may take minChunkBytes, or one
-	// part in freeShare of the free device memory, since each chunk costs every query some waits.
-	minChunkBytes, freeShare = 4 << 30, 4
 	// stagedJobs is how many stages may be on their way while the next one fills,
 	// and stagedJobBytes the host memory beyond which the builder waits for them.
 	stagedJobs, stagedJobBytes = 4, 256 << 20
@@ -28,7 +24,8 @@ const (
 
 // Builder turns Arrow batches of any size into a table of large chunks. Batches
 // are staged on the host, validated and uploaded as pieces by jobs that run
-// beside the caller, and joined in order on the device.
+// beside the caller, and joined in order on the device. A piece is a small plain
+// chunk, so it can be evicted while it waits.
 type Builder struct {
 	// Packer, which may be nil, packs the chunks. It is borrowed. If it is
 	// a durable catalog's, the rows also go to disk as they come.
@@ -43,7 +40,7 @@ type Builder struct {
 	origin string // of the rows that come next, for errors
 	failed error  // what a job has reported
 
-	pieces     []*column.Table // which will be the next chunk
+	pieces     []*Chunk // which will be the next chunk
 	pieceBytes int64
 	pieceRows  int
 	spool      *spool // of the pieces
@@ -54,7 +51,7 @@ type Builder struct {
 type job struct {
 	hostBytes int64
 	done      chan struct{}
-	pieces    []piece
+	pieces    []*Chunk
 	err       error
 }
 
@@ -68,7 +65,7 @@ func NewBuilder(s *cuda.Stream, schema types.Schema, chunkRows int) (*Builder, e
 		chunkRows = DefaultChunkRows
 	}
 	b := &Builder{s: s, schema: schema, chunkRows: chunkRows}
-	b.staged = stage{chunkRows: int64(chunkRows), send: b.send}
+	b.staged = b.newStage(b.send)
 	return b, nil
 }
 
@@ -99,9 +96,7 @@ func (b *Builder) Release() {
 	b.staged.release()
 	for _, j := range b.jobs {
 		<-j.done
-		for _, p := range j.pieces {
-			p.table.Release()
-		}
+		releaseAll(j.pieces)
 	}
 	b.spool.release()
 	releaseAll(b.pieces)
@@ -110,19 +105,22 @@ func (b *Builder) Release() {
 }
 
 func (b *Builder) send(ctx context.Context, l load) error {
-	b.start(l.bytes, l.release, func(s *cuda.Stream) ([]piece, error) { return l.upload(s, b.schema, nil) })
+	b.start(l.bytes, l.release, func(s *cuda.Stream, pieces *[]*Chunk) error { return l.upload(ctx, s, b.schema, pieces) })
 	return b.collect(ctx, stagedJobs)
 }
 
-// start runs work, whose pieces follow those of earlier jobs, and then end.
-func (b *Builder) start(hostBytes int64, end func(), work func(*cuda.Stream) ([]piece, error)) {
+// start runs work, which appends the pieces that follow those of earlier jobs, and then end.
+func (b *Builder) start(hostBytes int64, end func(), work func(*cuda.Stream, *[]*Chunk) error) {
 	j, origin := &job{hostBytes: hostBytes, done: make(chan struct{})}, b.origin
 	b.jobs = append(b.jobs, j)
 	go func() {
 		defer close(j.done)
 		defer end()
-		j.err = onOwnStream(b.s.Device(), b.s.Memory(), func(s *cuda.Stream) (err error) {
-			j.pieces, err = work(s)
+		j.err = onOwnStream(b.s.Device(), b.s.Memory(), func(s *cuda.Stream) error {
+			var pieces []*Chunk
+			defer func() { releaseAll(pieces) }() // After a panic, they must leave the cache before their memory is freed.
+			err := work(s, &pieces)
+			j.pieces, pieces = pieces, nil
 			return err
 		})
 		if j.err != nil && origin != "" {
@@ -170,15 +168,15 @@ func (b *Builder) collect(ctx context.Context, limit int) error {
 		}
 		for ; len(j.pieces) > 0; j.pieces = j.pieces[1:] {
 			p := j.pieces[0]
-			if b.pieceRows+p.table.NumRows() > b.chunkRows || b.pieceBytes >= b.chunkBytes() {
+			if pool := b.s.Device().Memory(); b.pieceRows+p.rows > b.chunkRows || b.pieceBytes+p.bytes > chunkBytes(pool, pool.InUse()) {
 				if err := b.closeChunk(ctx); err != nil {
 					return err
 				}
 			}
-			if err := b.save(ctx, p.table); err != nil {
+			if err := b.save(ctx, p); err != nil {
 				return err
 			}
-			b.pieces, b.pieceBytes, b.pieceRows = append(b.pieces, p.table), b.pieceBytes+p.bytes, b.pieceRows+p.table.NumRows()
+			b.pieces, b.pieceBytes, b.pieceRows = append(b.pieces, p), b.pieceBytes+p.bytes, b.pieceRows+p.rows
 		}
 		b.jobs = b.jobs[1:]
 	}
@@ -186,7 +184,7 @@ func (b *Builder) collect(ctx context.Context, limit int) error {
 }
 
 // save starts a piece on its way to disk, if that is where the table goes.
-func (b *Builder) save(ctx context.Context, piece *column.Table) error {
+func (b *Builder) save(ctx context.Context, piece *Chunk) error {
 	if b.Packer == nil || b.Packer.disk == nil {
 		return nil
 	}
@@ -196,21 +194,14 @@ func (b *Builder) save(ctx context.Context, piece *column.Table) error {
 	return b.spool.add(piece)
 }
 
-func (b *Builder) chunkBytes() int64 {
-	device := b.s.Device()
-	return max(minChunkBytes, (device.Info().MemoryBytes-device.Memory().InUse())/freeShare)
-}
-
 func (b *Builder) closeChunk(ctx context.Context) error {
 	b.spool.end()
-	chunks, err := b.Packer.joinAndPack(ctx, b.s, b.pieces)
+	chunks, err := b.Packer.repack(ctx, b.s, b.pieces)
 	if err == nil {
 		err = b.spool.finish(chunks)
 	}
 	b.spool.release()
 	b.chunks = append(b.chunks, chunks...)
-	// The pieces are freed in the order of other streams, so this one must be done with them.
-	err = errors.Join(err, b.s.Sync())
 	releaseAll(b.pieces)
 	b.pieces, b.pieceBytes, b.pieceRows, b.spool = nil, 0, 0, nil
 	return err

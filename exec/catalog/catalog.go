@@ -1,10 +1,11 @@
-// Package catalog names the tables that a server holds in device memory.
+// Package catalog names the tables that a server holds.
 //
 // A Table is an immutable version. A query pins one and is then unaffected by
 // appends, replacements and drops, each of which happens whole or not at all.
 // A Catalog is safe for concurrent use; a Builder serves one goroutine. The
 // package turns Arrow batches and files into tables, saves them through
-// exec/store, and knows nothing of plans or Flight.
+// exec/store, leaves to exec/resident where their columns lie, and knows nothing
+// of plans or Flight.
 package catalog
 
 import (

@@ -15,6 +15,7 @@ import (
 
 	"warpflight/cuda"
 	"warpflight/cuda/cudatest"
+	"warpflight/gpu/column"
 	"warpflight/gpu/types"
 )
 
@@ -64,14 +65,15 @@ func put(ctx context.Context, s *cuda.Stream, c *Catalog, mode Mode, values []st
 // read returns the values and the size of each chunk.
 func read(t *testing.T, s *cuda.Stream, table *Table) (values []string, sizes []int) {
 	t.Helper()
-	for _, chunk := range table.Chunks() {
-		column, err := chunk.Column(0).Data.ToArrow(s, memory.DefaultAllocator)
+	require.NoError(t, table.Unpack(t.Context(), s, DefaultChunkRows, func(chunk *column.Table, n int) error {
+		texts, err := chunk.Column(0).ToArrow(s, memory.DefaultAllocator)
 		require.NoError(t, err)
-		for row := range column.Len() {
-			values = append(values, column.ValueStr(row))
+		for row := range n {
+			values = append(values, texts.ValueStr(row))
 		}
-		sizes = append(sizes, column.Len())
-	}
+		sizes = append(sizes, n)
+		return nil
+	}))
 	require.EqualValues(t, len(values), table.NumRows())
 	return values, sizes
 }

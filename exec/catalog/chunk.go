@@ -1,35 +1,96 @@
 package catalog
 
 import (
-	"context"
-	"slices"
 	"sync/atomic"
 
 	"warpflight/cuda"
+	"warpflight/exec/resident"
 	"warpflight/exec/store"
 	"warpflight/gpu"
 	"warpflight/gpu/column"
+	"warpflight/gpu/expr"
 	"warpflight/gpu/pipeline"
+	"warpflight/gpu/types"
 )
+
+const (
+	// A chunk is held two or three times while it is made, and a scan holds two. So its plain
+	// rows take up to one part in chunkShare of the device budget, or smallChunkBytes.
+	chunkShare, smallChunkBytes = 12, 4 << 30
+	// Each chunk costs every query some waits. From largeBudget on, one may take one part in largeShare of what is free.
+	largeBudget, largeShare = 32 << 30, 4
+)
+
+// chunkBytes bounds the plain rows of a chunk that is made while that much of the pool is in use.
+func chunkBytes(pool *cuda.Pool, inUse int64) int64 {
+	bytes := min(smallChunkBytes, max(1, pool.Limit()/chunkShare))
+	if pool.Limit() >= largeBudget {
+		return max(bytes, (pool.Limit()-inUse)/largeShare)
+	}
+	return bytes
+}
 
 // Chunk is some consecutive rows of a table, as they are stored. It is immutable and
 // reference counted, and stays the same from one version of a table to the next.
+// Its columns may be anywhere; a Cursor brings them to the device.
 type Chunk struct {
-	columns []pipeline.Packed
-	rows    int
-	// described has a place for each column, which is filled when it is packed or first asked for.
-	described []atomic.Pointer[gpu.Description]
+	*content
 	// saved is where the rows lie on disk. It has no file unless a durable catalog stores them.
 	saved store.Segment
+	// continues says that the rows were cut from one segment with those that precede them in its file.
+	continues bool
 	// full says that one column could not hold these rows and those that follow.
 	full bool
 }
 
-// plainChunk borrows t.
-func plainChunk(t *column.Table) *Chunk {
-	c := &Chunk{rows: t.NumRows(), described: make([]atomic.Pointer[gpu.Description], t.NumCols())}
-	for _, values := range t.Columns() {
-		c.columns = append(c.columns, pipeline.Plain(values).Retain())
+// content is what a chunk shares with its saved copy.
+type content struct {
+	columns []stored
+	rows    int
+	bytes   int64 // Of the plain rows, roughly.
+	source  atomic.Pointer[source]
+	refs    atomic.Int64
+}
+
+// stored is one column of a chunk.
+type stored struct {
+	cell *resident.Cell
+	// form is nil until a restored column is first read, and described until it is packed or first asked for.
+	form      atomic.Pointer[Form]
+	described atomic.Pointer[gpu.Description]
+}
+
+// Form is how a column of a chunk is packed, wherever it is.
+type Form struct {
+	// Type is that of the values, and Code that of what is stored for them.
+	Type, Code types.DataType
+	// Keys, unless it is nil, holds the strings that the codes index. Chunks share it where they can.
+	Keys   *resident.Cell
+	Bounds expr.Bounds
+
+	increases column.Range
+}
+
+// formOf returns the form of c, which takes over keys.
+func formOf(c pipeline.Packed, keys *resident.Cell) *Form {
+	return &Form{Type: c.Type, Code: c.Data.Type(), Keys: keys, Bounds: c.Bounds, increases: c.Increases}
+}
+
+func (f *Form) isPlain() bool { return f.Keys == nil && f.Code.Width() == f.Type.Width() }
+
+// newChunk returns a chunk whose columns the caller fills in.
+func newChunk(columns, rows int, bytes int64) *Chunk {
+	c := &Chunk{content: &content{columns: make([]stored, columns), rows: rows, bytes: bytes}}
+	c.refs.Store(1)
+	return c
+}
+
+// plainChunk borrows t. cache may be nil.
+func plainChunk(cache *resident.Cache, t *column.Table) *Chunk {
+	c := newChunk(t.NumCols(), t.NumRows(), t.DeviceBytes())
+	for i, values := range t.Columns() {
+		c.columns[i].cell = cache.Add(values)
+		c.columns[i].form.Store(formOf(pipeline.Plain(values), nil))
 	}
 	return c
 }
@@ -37,65 +98,30 @@ func plainChunk(t *column.Table) *Chunk {
 // NumRows returns the number of rows.
 func (c *Chunk) NumRows() int { return c.rows }
 
-// Column returns column i, borrowed.
-func (c *Chunk) Column(i int) pipeline.Packed { return c.columns[i] }
+// Form returns, borrowed, that of column i. It is nil if the column has not been read since a restart.
+func (c *Chunk) Form(i int) *Form { return c.columns[i].form.Load() }
 
 // Retain adds a reference and returns c.
 func (c *Chunk) Retain() *Chunk {
-	for _, packed := range c.columns {
-		packed.Retain()
-	}
+	c.refs.Add(1)
 	c.saved.File.Retain()
 	return c
 }
 
 // Release drops a reference. A nil c is ignored.
 func (c *Chunk) Release() {
-	if c != nil {
-		releaseAll(c.columns)
-		c.saved.File.Release()
+	if c == nil {
+		return
 	}
-}
-
-// Select returns, borrowed, the columns at the given positions.
-func (c *Chunk) Select(positions []int) []pipeline.Packed {
-	columns := make([]pipeline.Packed, len(positions))
-	for i, position := range positions {
-		columns[i] = c.columns[position]
-		if d := c.described[position].Load(); d != nil && d.Increasing && columns[i].Type.IsFixedWidth() {
-			columns[i].Increases = column.Range{Low: d.Min, High: d.Max, Known: true}
+	if c.saved.File.Release(); c.refs.Add(-1) != 0 {
+		return
+	}
+	for i := range c.columns {
+		if c.columns[i].cell.Release(); c.Form(i) != nil {
+			c.Form(i).Keys.Release()
 		}
 	}
-	return columns
-}
-
-// Unpack passes the chunk to out as plain columns, which out borrows. It widens at most sliceRows at once.
-func (c *Chunk) Unpack(ctx context.Context, s *cuda.Stream, sliceRows int, out func(t *column.Table, n int) error) error {
-	return Unpack(ctx, s, c.columns, c.rows, sliceRows, out)
-}
-
-// Unpack is Chunk.Unpack for some columns of n rows.
-func Unpack(ctx context.Context, s *cuda.Stream, columns []pipeline.Packed, n, sliceRows int, out func(t *column.Table, n int) error) error {
-	if n <= sliceRows || !slices.ContainsFunc(columns, func(c pipeline.Packed) bool { return !c.IsPlain() }) {
-		return pipeline.FromPacked(columns, n).Chunks(ctx, s, 0, out)
+	if from := c.source.Load(); from != nil {
+		from.File.Release()
 	}
-	for start := 0; start < n; start += sliceRows {
-		if err := unpackSlice(ctx, s, columns, start, min(sliceRows, n-start), out); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func unpackSlice(ctx context.Context, s *cuda.Stream, columns []pipeline.Packed, start, n int, out func(*column.Table, int) error) error {
-	sliced := slices.Clone(columns)
-	for i, c := range columns {
-		data, err := c.Data.Slice(start, n)
-		if err != nil {
-			return err
-		}
-		defer data.Release()
-		sliced[i].Data = data
-	}
-	return pipeline.FromPacked(sliced, n).Chunks(ctx, s, 0, out)
 }

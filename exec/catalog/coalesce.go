@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"warpflight/cuda"
+	"warpflight/exec/resident"
 	"warpflight/gpu"
 	"warpflight/gpu/column"
 	"warpflight/gpu/types"
@@ -28,7 +29,7 @@ func (c *Catalog) Coalesce(ctx context.Context, s *cuda.Stream, name string, chu
 		limit = min(limit, chunkRows)
 	}
 	return c.Update(ctx, name, func(old *Table) (*Table, error) {
-		first := smallTail(old.chunks, limit)
+		first := smallTail(old.chunks, limit, chunkBytes(s.Device().Memory(), 0))
 		if len(old.chunks)-first < 2 {
 			return nil, nil
 		}
@@ -37,7 +38,7 @@ func (c *Catalog) Coalesce(ctx context.Context, s *cuda.Stream, name string, chu
 		joined, err := packer.repack(ctx, s, old.chunks[first:])
 		tail := TableOf(old.schema, joined...)
 		defer tail.Release()
-		if err := errors.Join(err, s.Sync()); err != nil {
+		if err != nil {
 			return nil, err
 		}
 		return old.followedBy(first, tail), nil
@@ -46,12 +47,12 @@ func (c *Catalog) Coalesce(ctx context.Context, s *cuda.Stream, name string, chu
 
 // smallTail returns where the run of chunks starts in which none is much larger
 // than all that follow it.
-func smallTail(chunks []*Chunk, limit int) int {
-	first, rows, bytes := len(chunks), 0, int64(0)
+func smallTail(chunks []*Chunk, mostRows int, mostBytes int64) int {
+	first, rows, bytes, fileBytes := len(chunks), 0, int64(0), int64(0)
 	for first > 0 {
 		next := chunks[first-1]
-		bytes += next.saved.File.Bytes()
-		if next.full || rows+next.rows > limit || bytes > coalesceBytes || (rows > 0 && next.rows > 2*rows) {
+		bytes, fileBytes = bytes+next.bytes, fileBytes+next.saved.File.Bytes()
+		if next.full || rows+next.rows > mostRows || bytes > mostBytes || fileBytes > coalesceBytes || (rows > 0 && next.rows > 2*rows) {
 			break
 		}
 		first, rows = first-1, rows+next.rows
@@ -59,20 +60,26 @@ func smallTail(chunks []*Chunk, limit int) int {
 	return first
 }
 
-// repack is joinAndPack for the rows of chunks, which it borrows.
-func (p *Packer) repack(ctx context.Context, s *cuda.Stream, chunks []*Chunk) ([]*Chunk, error) {
-	var pieces []*column.Table
-	defer func() { releaseAll(pieces) }()
+// repack is joinAndPack for the rows of chunks, which it borrows. It waits for s. The caller releases the result even after an error.
+func (p *Packer) repack(ctx context.Context, s *cuda.Stream, chunks []*Chunk) (packed []*Chunk, _ error) {
+	var bytes int64
 	for _, chunk := range chunks {
-		err := chunk.Unpack(ctx, s, chunk.rows, func(t *column.Table, _ int) error {
+		bytes += chunk.bytes
+	}
+	err := resident.Of(s.Device()).Intake(ctx, 2*bytes, func() error {
+		var pieces []*column.Table
+		defer func() { releaseAll(pieces) }()
+		err := unpackChunks(ctx, s, chunks, column.MaxLen, func(t *column.Table, _ int) error {
 			pieces = append(pieces, t.Retain())
 			return nil
 		})
-		if err != nil {
-			return nil, err
+		if err == nil {
+			packed, err = p.joinAndPack(ctx, s, pieces)
 		}
-	}
-	return p.joinAndPack(ctx, s, pieces)
+		// The chunks are freed in the order of other streams, so this one must be done with them.
+		return errors.Join(err, s.Sync())
+	})
+	return packed, err
 }
 
 // joinAndPack packs what join makes of the pieces.
@@ -84,7 +91,7 @@ func (p *Packer) joinAndPack(ctx context.Context, s *cuda.Stream, pieces []*colu
 	defer releaseAll(joined)
 	chunks := make([]*Chunk, len(joined))
 	for i, t := range joined {
-		if chunks[i], err = p.Pack(ctx, s, t); err != nil {
+		if chunks[i], err = p.pack(ctx, s, t); err != nil {
 			releaseAll(chunks)
 			return nil, err
 		}

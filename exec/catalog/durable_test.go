@@ -102,7 +102,7 @@ func TestAnUpdateSharesFilesAndLosesNoAppend(t *testing.T) {
 		require.NoError(t, err)
 		defer changed.Release()
 		kept = old.chunks[2].saved.File
-		return TableOf(old.schema, plainChunk(changed), old.chunks[2].Retain()), s.Sync()
+		return TableOf(old.schema, plainChunk(nil, changed), old.chunks[2].Retain()), s.Sync()
 	}))
 	require.NoError(t, appends.Wait())
 	require.Same(t, kept, c.entries["t"].Table.chunks[1].saved.File)

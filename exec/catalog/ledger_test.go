@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"errors"
 	"testing"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -26,12 +27,8 @@ func TestAJobThatPanicsFreesWhatItUploaded(t *testing.T) {
 	b, err := NewBuilder(cudatest.Stream(t).WithMemory(memory), textSchema, 0)
 	require.NoError(t, err)
 	l := load{batches: []arrow.Record{batchOf(texts(0, 5))}}
-	b.start(0, l.release, func(s *cuda.Stream) ([]piece, error) {
-		pieces, err := l.upload(s, b.schema, nil)
-		if err != nil {
-			return pieces, err
-		}
-		return l.upload(s, b.schema, pieces)
+	b.start(0, l.release, func(s *cuda.Stream, pieces *[]*Chunk) error {
+		return errors.Join(l.upload(t.Context(), s, b.schema, pieces), l.upload(t.Context(), s, b.schema, pieces))
 	})
 	_, err = b.Finish(t.Context())
 	require.ErrorContains(t, err, "internal error")

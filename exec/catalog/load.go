@@ -219,7 +219,7 @@ func (t *tableLoad) file(ctx context.Context, index int) error {
 			err = cmp.Or(part.Each(nil, add), t.b.staged.flush(ctx))
 		} else {
 			readers.Add(1)
-			t.b.start(0, leave, func(s *cuda.Stream) ([]piece, error) { return t.part(ctx, s, part, extend) })
+			t.b.start(0, leave, func(s *cuda.Stream, pieces *[]*Chunk) error { return t.part(ctx, s, part, extend, pieces) })
 			err = t.b.collect(ctx, 2*cap(t.cores))
 		}
 		if err != nil {
@@ -230,21 +230,19 @@ func (t *tableLoad) file(ctx context.Context, index int) error {
 }
 
 // part decodes, validates and uploads a part of a file.
-func (t *tableLoad) part(ctx context.Context, s *cuda.Stream, part parquetio.Part, extend func(arrow.Record) arrow.Record) ([]piece, error) {
+func (t *tableLoad) part(ctx context.Context, s *cuda.Stream, part parquetio.Part, extend func(arrow.Record) arrow.Record, pieces *[]*Chunk) error {
 	scratch := <-t.cores
 	defer func() {
 		scratch.Recycle()
 		t.cores <- scratch
 	}()
 	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	var pieces []piece
-	staged := stage{chunkRows: int64(t.b.chunkRows), send: func(_ context.Context, l load) (err error) {
-		defer l.release()
-		pieces, err = l.upload(s, t.b.schema, pieces)
 		return err
-	}}
+	}
+	staged := t.b.newStage(func(ctx context.Context, l load) error {
+		defer l.release()
+		return l.upload(ctx, s, t.b.schema, pieces)
+	})
 	err := part.Each(scratch, func(batch arrow.Record) error {
 		err := staged.add(ctx, extend(batch))
 		if len(staged.batches) == 0 {
@@ -255,7 +253,7 @@ func (t *tableLoad) part(ctx context.Context, s *cuda.Stream, part parquetio.Par
 	if err == nil {
 		err = staged.flush(ctx)
 	}
-	return pieces, err
+	return err
 }
 
 // report logs, now and then, that a share of the given file has been reached.

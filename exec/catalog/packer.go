@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"warpflight/cuda"
+	"warpflight/exec/resident"
 	"warpflight/gpu"
 	"warpflight/gpu/column"
 	"warpflight/gpu/expr"
@@ -64,18 +65,70 @@ func (p *Packer) Release() {
 	}
 }
 
-// Pack returns the rows of t, which it borrows, as a chunk that the caller releases.
-func (p *Packer) Pack(ctx context.Context, s *cuda.Stream, t *column.Table) (*Chunk, error) {
-	chunk := plainChunk(t)
+// Pack appends the rows of t, which it borrows, to chunks: as one, or as several if that would be large against
+// the device budget. The caller releases them, even after an error.
+func (p *Packer) Pack(ctx context.Context, s *cuda.Stream, t *column.Table, chunks []*Chunk) ([]*Chunk, error) {
+	n := t.NumRows()
+	step := n/int(1+t.DeviceBytes()/(2*chunkBytes(s.Device().Memory(), 0))) + 1
+	for start := 0; start < n; start += step {
+		rows, err := ownRows(ctx, s, t, start, min(step, n-start))
+		if err != nil {
+			return chunks, err
+		}
+		chunk, err := p.pack(ctx, s, rows)
+		if rows.Release(); err != nil {
+			return chunks, err
+		}
+		chunks = append(chunks, chunk)
+	}
+	return chunks, nil
+}
+
+// ownRows returns some rows of t in memory that is freed without the others.
+func ownRows(ctx context.Context, s *cuda.Stream, t *column.Table, start, n int) (*column.Table, error) {
+	if n == t.NumRows() {
+		return t.Retain(), nil
+	}
+	front, err := t.Slice(start, n/2)
+	if err != nil {
+		return nil, err
+	}
+	defer front.Release()
+	back, err := t.Slice(start+n/2, n-n/2)
+	if err != nil {
+		return nil, err
+	}
+	defer back.Release()
+	return gpu.Concatenate(ctx, s, front, back) // Of one table, it would make no copy.
+}
+
+// pack returns the rows of t, which it borrows, as a chunk that the caller releases.
+func (p *Packer) pack(ctx context.Context, s *cuda.Stream, t *column.Table) (*Chunk, error) {
+	cache := resident.Of(s.Device())
 	if p == nil {
-		return chunk, nil
+		return plainChunk(cache, t), nil
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if chunk.rows < p.minRows && !p.packed {
-		return chunk, nil
+	if t.NumRows() < p.minRows && !p.packed {
+		return plainChunk(cache, t), nil
 	}
-	if err := p.pack(ctx, s, chunk); err != nil {
+	chunk := newChunk(t.NumCols(), t.NumRows(), t.DeviceBytes())
+	for i, plain := range t.Columns() {
+		var before *Form
+		if p.last != nil && i < len(p.last.columns) {
+			before = p.last.Form(i)
+		}
+		data, form, err := chunk.columns[i].pack(ctx, s, plain, true, before)
+		if err != nil {
+			chunk.Release()
+			return nil, err
+		}
+		chunk.columns[i].cell = cache.Add(data)
+		chunk.columns[i].form.Store(form)
+		data.Release()
+	}
+	if err := s.Sync(); err != nil { // The next chunk may read the keys on another stream.
 		chunk.Release()
 		return nil, err
 	}
@@ -84,36 +137,31 @@ func (p *Packer) Pack(ctx context.Context, s *cuda.Stream, t *column.Table) (*Ch
 	return chunk, nil
 }
 
-func (p *Packer) pack(ctx context.Context, s *cuda.Stream, chunk *Chunk) error {
-	for i, plain := range chunk.columns {
-		t := plain.Type
-		if t.ID != types.String && !t.IsIndexType() && !t.IsFixedPoint() && !t.IsChrono() {
-			continue
-		}
-		d, err := gpu.Describe(ctx, s, plain.Data)
-		if err != nil {
-			return err
-		}
-		chunk.described[i].Store(d)
-		if d.Nulls == d.Rows {
-			continue
-		}
-		plain.Data.SetNullCount(int(d.Nulls))
-		before, packColumn := plain, packNumbers
-		if p.last != nil && i < len(p.last.columns) && p.last.columns[i].Type.Identical(t) {
-			before = p.last.columns[i]
-		}
-		if t.ID == types.String {
-			packColumn = packStrings
-		}
-		packed, err := packColumn(ctx, s, plain.Data, d, before)
-		if err != nil {
-			return err
-		}
-		chunk.columns[i] = packed
-		plain.Release()
+// pack describes plain, and returns what to store for it and its form, whose keys the caller takes over. before may be nil.
+func (c *stored) pack(ctx context.Context, s *cuda.Stream, plain *column.Column, wanted bool, before *Form) (*column.Column, *Form, error) {
+	t := plain.Type()
+	if !wanted || t.ID != types.String && !t.IsIndexType() && !t.IsFixedPoint() && !t.IsChrono() {
+		return asItIs(plain)
 	}
-	return s.Sync() // The next chunk may read the keys on another stream.
+	d, err := gpu.Describe(ctx, s, plain)
+	if err != nil {
+		return nil, nil, err
+	}
+	if c.described.Store(d); d.Nulls == d.Rows {
+		return asItIs(plain)
+	}
+	plain.SetNullCount(int(d.Nulls))
+	if before == nil || !before.Type.Identical(t) {
+		before = formOf(pipeline.Plain(plain), nil)
+	}
+	if t.ID == types.String {
+		return packStrings(ctx, s, plain, d, before)
+	}
+	return packNumbers(ctx, s, plain, d, before)
+}
+
+func asItIs(plain *column.Column) (*column.Column, *Form, error) {
+	return plain.Retain(), formOf(pipeline.Plain(plain), nil), nil
 }
 
 // codeType returns the narrowest unsigned type that holds a code.
@@ -121,53 +169,59 @@ func codeType(greatest uint64) types.ID {
 	return [...]types.ID{types.Uint8, types.Uint16, types.Uint32, types.Uint64}[bits.Len(uint(bits.Len64(greatest|1)-1)/8)]
 }
 
-func packNumbers(ctx context.Context, s *cuda.Stream, c *column.Column, d *gpu.Description, before pipeline.Packed) (_ pipeline.Packed, err error) {
-	packed := pipeline.Plain(c)
-	packed.Bounds = expr.Bounds{Low: d.Min, High: d.Max, Known: d.Ranged}
+func packNumbers(ctx context.Context, s *cuda.Stream, c *column.Column, d *gpu.Description, before *Form) (*column.Column, *Form, error) {
+	form := formOf(pipeline.Plain(c), nil)
+	form.Bounds = expr.Bounds{Low: d.Min, High: d.Max, Known: d.Ranged}
 	code := codeType(uint64(d.Max - d.Min))
-	if earlier := before.Data.Type().ID; !before.IsPlain() && earlier.Width() > code.Width() {
-		code = earlier
+	if !before.isPlain() && before.Code.Width() > code.Width() {
+		code = before.Code.ID
 	}
-	if !d.Ranged || code.Width() >= c.Type().Width() {
-		return packed.Retain(), nil
+	if d.Ranged && code.Width() < c.Type().Width() {
+		form.Code = types.Of(code)
 	}
-	packed.Data, err = pipeline.Narrow(ctx, s, c, d.Min, code)
-	return packed, err
+	data, err := form.apply(ctx, s, c)
+	return data, form, err
 }
 
-func packStrings(ctx context.Context, s *cuda.Stream, c *column.Column, d *gpu.Description, before pipeline.Packed) (pipeline.Packed, error) {
+func packStrings(ctx context.Context, s *cuda.Stream, c *column.Column, d *gpu.Description, before *Form) (*column.Column, *Form, error) {
 	distinct := d.Distinct()
 	if before.Keys != nil && distinct <= maxKeys {
-		coded, err := gpu.EncodeWith(ctx, s, c, before.Keys, types.Int32)
+		coded, err := encodeWith(ctx, s, c, before.Keys)
 		if err != nil {
-			return pipeline.Packed{}, err
+			return nil, nil, err
 		}
 		defer coded.Release()
 		nulls, err := coded.NullCount(s)
 		if err != nil {
-			return pipeline.Packed{}, err
+			return nil, nil, err
 		}
 		if int64(nulls) == d.Nulls { // No value lacks a key.
-			return narrowIndices(ctx, s, c.Type(), coded)
+			return withKeys(ctx, s, c.Type(), coded, before.Keys.Retain())
 		}
 	}
 	if distinct > maxKeys || distinct*rowsPerKey > d.Rows {
-		return pipeline.Plain(c).Retain(), nil
+		return asItIs(c)
 	}
 	coded, err := gpu.Encode(ctx, s, c, types.Int32)
 	if err != nil {
-		return pipeline.Packed{}, err
+		return nil, nil, err
 	}
 	defer coded.Release()
-	return narrowIndices(ctx, s, c.Type(), coded)
+	return withKeys(ctx, s, c.Type(), coded, resident.Of(s.Device()).Add(coded.Children()[0]))
 }
 
-func narrowIndices(ctx context.Context, s *cuda.Stream, t types.DataType, dictionary *column.Column) (pipeline.Packed, error) {
-	keys, indices := dictionary.Children()[0], dictionary.WithType(types.Of(types.Int32))
-	defer indices.Release()
-	codes, err := pipeline.Narrow(ctx, s, indices, 0, codeType(uint64(keys.Len()-1)))
+// withKeys returns the codes of a dictionary, and their form, which takes over the cell of its keys.
+func withKeys(ctx context.Context, s *cuda.Stream, t types.DataType, dictionary *column.Column, keys *resident.Cell) (*column.Column, *Form, error) {
+	codes, err := narrowIndices(ctx, s, dictionary)
 	if err != nil {
-		return pipeline.Packed{}, err
+		keys.Release()
+		return nil, nil, err
 	}
-	return pipeline.Packed{Type: t, Data: codes, Keys: keys.Retain()}, nil
+	return codes, formOf(pipeline.Packed{Type: t, Data: codes}, keys), nil
+}
+
+func narrowIndices(ctx context.Context, s *cuda.Stream, dictionary *column.Column) (*column.Column, error) {
+	indices := dictionary.WithType(types.Of(types.Int32))
+	defer indices.Release()
+	return pipeline.Narrow(ctx, s, indices, 0, codeType(uint64(dictionary.Children()[0].Len()-1)))
 }

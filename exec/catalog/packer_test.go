@@ -24,7 +24,7 @@ func TestSmallChunksArePackedOnlyAfterALargeOne(t *testing.T) {
 	defer packer.Release()
 	pack := func(rows ...int) *Chunk {
 		want := []gputest.Values{values[0].Take(rows), values[1].Take(rows)}
-		chunk, err := packer.Pack(t.Context(), s, gputest.Layout{Rand: gputest.Rand(t), Sliced: true, Junk: true}.Table(t, s, want...))
+		chunk, err := packer.pack(t.Context(), s, gputest.Layout{Rand: gputest.Rand(t), Sliced: true, Junk: true}.Table(t, s, want...))
 		require.NoError(t, err)
 		t.Cleanup(chunk.Release)
 		got := []gputest.Values{{Type: want[0].Type}, {Type: want[1].Type}}
@@ -39,11 +39,11 @@ func TestSmallChunksArePackedOnlyAfterALargeOne(t *testing.T) {
 	}
 	small, large, tail := pack(0, 1, 2), pack(0, 1, 2, 3, 4), pack(1, 2)
 	for i := range values {
-		require.True(t, small.Column(i).IsPlain())
-		require.Equal(t, 1, large.Column(i).Data.Type().Width())
-		require.Equal(t, 1, tail.Column(i).Data.Type().Width())
+		require.True(t, small.Form(i).isPlain())
+		require.Equal(t, 1, large.Form(i).Code.Width())
+		require.Equal(t, 1, tail.Form(i).Code.Width())
 	}
-	require.Same(t, large.Column(1).Keys, tail.Column(1).Keys)
+	require.Same(t, large.Form(1).Keys, tail.Form(1).Keys)
 }
 
 func TestPackingWithoutMemoryLeaksNothing(t *testing.T) {
@@ -55,7 +55,7 @@ func TestPackingWithoutMemoryLeaksNothing(t *testing.T) {
 		var err error
 		for i := 0; i < 2 && err == nil; i++ { // The second finds keys to share.
 			var chunk *Chunk
-			chunk, err = packer.Pack(t.Context(), s.WithMemory(memory), table)
+			chunk, err = packer.pack(t.Context(), s.WithMemory(memory), table)
 			chunk.Release()
 		}
 		packer.Release()

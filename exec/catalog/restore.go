@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,13 +12,13 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"warpflight/cuda"
+	"warpflight/exec/resident"
 	"warpflight/exec/store"
-	"warpflight/gpu/column"
 	"warpflight/gpu/types"
 )
 
-// Open makes an empty catalog durable in folder, which it takes over, and brings
-// back the tables that are there. It reports them to the logger in ctx. A table
+// Open makes an empty catalog durable in folder, which it takes over, and lists the
+// tables that are there. Their rows are read when they are first needed. It reports them to the logger in ctx. A table
 // that cannot be read keeps its name and its files, and using it gives the reason.
 // After an error only Close may follow.
 func (c *Catalog) Open(ctx context.Context, device *cuda.Device, folder store.FS) error {
@@ -27,7 +28,7 @@ func (c *Catalog) Open(ctx context.Context, device *cuda.Device, folder store.FS
 	}
 	c.disk = &disk{dir: dir, device: device}
 	var group errgroup.Group
-	group.SetLimit(tablesAtOnce)
+	group.SetLimit(runtime.GOMAXPROCS(0))
 	for _, stored := range tables {
 		group.Go(func() error {
 			c.restore(ctx, stored)
@@ -41,10 +42,7 @@ func (c *Catalog) restore(ctx context.Context, stored store.Table) {
 	started, entry := time.Now(), binding{Name: stored.Name, Err: stored.Err}
 	var chunks []*Chunk
 	if entry.Err == nil {
-		entry.Err = onOwnStream(c.disk.device, c.disk.device.Memory(), func(s *cuda.Stream) (err error) {
-			chunks, err = c.readChunks(ctx, s, stored)
-			return err
-		})
+		chunks, entry.Err = c.listChunks(ctx, stored)
 	}
 	if entry.Err == nil {
 		entry.Table = TableOf(stored.Schema, chunks...)
@@ -65,74 +63,44 @@ func (c *Catalog) restore(ctx context.Context, stored store.Table) {
 	c.bind(entry)
 }
 
-// readChunks returns chunks for the caller to release, even after an error.
-func (c *Catalog) readChunks(ctx context.Context, s *cuda.Stream, stored store.Table) (chunks []*Chunk, err error) {
-	packer := c.packerAfter(nil)
-	defer packer.Release()
-	for rest := stored.Segments; len(rest) > 0 && err == nil; {
-		file := rest[0].File
-		r, failed := file.Open()
-		if failed != nil {
-			return chunks, failed
+// listChunks checks the headers of a table's files. It returns chunks for the caller to release, even after an error.
+func (c *Catalog) listChunks(ctx context.Context, stored store.Table) (chunks []*Chunk, _ error) {
+	cache, mostBytes := resident.Of(c.disk.device), chunkBytes(c.disk.device.Memory(), 0)
+	packs := false
+	for _, segment := range stored.Segments {
+		bytes, err := checkSegment(stored.Schema, segment)
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return chunks, err
 		}
-		for ; len(rest) > 0 && rest[0].File == file && err == nil; rest = rest[1:] {
-			var chunk *Chunk
-			if chunk, err = readChunk(ctx, s, packer, r, stored.Schema, rest[0]); err == nil {
-				chunks = append(chunks, chunk)
+		packs = packs || segment.Rows >= int64(cmp.Or(c.PackRows, defaultPackRows))
+		// The server that wrote it may have had a larger budget.
+		step := segment.Rows/(1+bytes/(mostBytes+mostBytes/chunkPieces)) + 1
+		for start := int64(0); start < segment.Rows; start += step {
+			rows := min(step, segment.Rows-start)
+			chunk := newChunk(len(stored.Schema.Fields), int(rows), int64(float64(bytes)*float64(rows)/float64(segment.Rows)))
+			for i := range chunk.columns {
+				chunk.columns[i].cell = cache.Absent()
 			}
+			chunk.saved, chunk.continues = store.Segment{File: segment.File.Retain(), First: segment.First + start, Rows: rows}, start > 0
+			chunk.setSource(chunk.saved, packs)
+			chunks = append(chunks, chunk)
 		}
-		r.Close()
 	}
-	return chunks, err
+	return chunks, nil
 }
 
-func readChunk(
-	ctx context.Context, s *cuda.Stream, packer *Packer, r *store.Reader, schema types.Schema, segment store.Segment,
-) (*Chunk, error) {
-	if err := checkAppendable(allNullable(schema), r.Schema()); err != nil {
-		return nil, fmt.Errorf("%w: a data file is not of this table: %s", store.ErrDamaged, err.Error())
-	}
-	columns := make([]*column.Column, len(schema.Fields))
-	defer column.ReleaseAll(columns)
-	group, reading := errgroup.WithContext(ctx)
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i := range columns {
-		group.Go(func() error {
-			if err := reading.Err(); err != nil {
-				return err
-			}
-			return onOwnStream(s.Device(), s.Memory(), func(own *cuda.Stream) (err error) {
-				columns[i], err = readColumn(own, r, segment, i)
-				return err
-			})
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	rows, err := column.NewTable(column.RetainAll(columns)...)
+// checkSegment returns about how many bytes the rows take.
+func checkSegment(schema types.Schema, segment store.Segment) (int64, error) {
+	r, err := segment.File.Open()
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
-	defer rows.Release()
-	chunk, err := packer.Pack(ctx, s, rows)
-	defer chunk.Release()
-	if err := errors.Join(err, s.Sync()); err != nil {
-		return nil, err
+	defer r.Close()
+	if err = checkAppendable(allNullable(schema), r.Schema()); err == nil && segment.First+segment.Rows > r.Rows() {
+		err = errors.New("it has too few rows")
 	}
-	return chunk.savedAs(segment.File, segment.First), nil
-}
-
-// readColumn brings one column of a chunk from disk to the device.
-func readColumn(s *cuda.Stream, r *store.Reader, segment store.Segment, i int) (*column.Column, error) {
-	batches, err := r.Column(i, segment)
 	if err != nil {
-		return nil, err
+		return 0, fmt.Errorf("%w: a data file is not of this table: %s", store.ErrDamaged, err.Error())
 	}
-	t, err := column.FromRecords(s, types.Schema{Fields: r.Schema().Fields[i : i+1]}, batches...)
-	if err != nil {
-		return nil, err
-	}
-	defer t.Release()
-	return t.Column(0).Retain(), nil
+	return int64(float64(segment.File.Bytes()) * float64(segment.Rows) / float64(r.Rows())), nil
 }

@@ -28,8 +28,8 @@ type disk struct {
 	device *cuda.Device
 }
 
-// rowWriter writes rows, which it borrows, to a data file.
-type rowWriter func(rows *column.Table) error
+// rowWriter writes n rows, which it borrows, to a data file.
+type rowWriter func(rows *column.Table, n int) error
 
 // save returns a durable file of the rows that produce writes. If they were
 // computed and not uploaded, it checks them as a restart will.
@@ -60,8 +60,7 @@ func (d *disk) save(s *cuda.Stream, schema types.Schema, computed bool, produce 
 		}
 		return w.Write(batch)
 	}
-	err = produce(func(rows *column.Table) error {
-		n := rows.NumRows()
+	err = produce(func(rows *column.Table, n int) error {
 		step := n/int(1+rows.DeviceBytes()/savedBatchBytes) + 1
 		for start := 0; start < n; start += step {
 			if err := writeBatch(rows, start, min(step, n-start)); err != nil {
@@ -105,7 +104,12 @@ func (d *disk) commit(ctx context.Context, name string, t *Table) (_ *Table, err
 		if err != nil {
 			return nil, err
 		}
-		chunks, stored.Segments = append(chunks, saved), append(stored.Segments, saved.saved)
+		chunks = append(chunks, saved)
+		if last := len(stored.Segments) - 1; last >= 0 && saved.continues && stored.Segments[last].Precedes(saved.saved) {
+			stored.Segments[last].Rows += saved.saved.Rows
+		} else {
+			stored.Segments = append(stored.Segments, saved.saved)
+		}
 	}
 	if err := d.dir.Commit(stored); err != nil {
 		return nil, err
@@ -119,9 +123,7 @@ func (d *disk) saveChunk(ctx context.Context, schema types.Schema, chunk *Chunk)
 	}
 	var file *store.File
 	err := onOwnStream(d.device, d.device.Memory(), func(s *cuda.Stream) (err error) {
-		file, err = d.save(s, schema, true, func(write rowWriter) error {
-			return chunk.Unpack(ctx, s, savedSliceRows, func(rows *column.Table, _ int) error { return write(rows) })
-		})
+		file, err = d.save(s, schema, true, func(write rowWriter) error { return chunk.Unpack(ctx, s, savedSliceRows, write) })
 		return err
 	})
 	defer file.Release()
@@ -135,12 +137,19 @@ func (d *disk) saveChunk(ctx context.Context, schema types.Schema, chunk *Chunk)
 func (c *Chunk) savedAs(file *store.File, first int64) *Chunk {
 	saved := *c
 	saved.saved = store.Segment{File: file, First: first, Rows: int64(c.rows)}
+	if c.setSource(saved.saved, false) {
+		for i := range c.columns {
+			if !hasDictionary(c.Form(i).Type) {
+				c.columns[i].cell.SetRecoverable()
+			}
+		}
+	}
 	return saved.Retain()
 }
 
 // spool saves the pieces of a Builder's next chunk while more arrive. A nil spool has none.
 type spool struct {
-	pieces chan *column.Table
+	pieces chan *Chunk
 	cancel context.CancelFunc
 	done   chan struct{}
 	file   *store.File
@@ -149,18 +158,18 @@ type spool struct {
 
 func (d *disk) newSpool(ctx context.Context, pool cuda.MemoryResource, schema types.Schema) *spool {
 	ctx, cancel := context.WithCancel(ctx)
-	p := &spool{pieces: make(chan *column.Table, spooledPieces), cancel: cancel, done: make(chan struct{})}
+	p := &spool{pieces: make(chan *Chunk, spooledPieces), cancel: cancel, done: make(chan struct{})}
 	go func() {
 		defer close(p.done)
 		p.err = onOwnStream(d.device, pool, func(s *cuda.Stream) (err error) {
-			p.file, err = d.save(s, schema, false, func(write rowWriter) error { return p.drain(ctx, write) })
+			p.file, err = d.save(s, schema, false, func(write rowWriter) error { return p.drain(ctx, s, write) })
 			return err
 		})
 	}()
 	return p
 }
 
-func (p *spool) drain(ctx context.Context, write rowWriter) error {
+func (p *spool) drain(ctx context.Context, s *cuda.Stream, write rowWriter) error {
 	for ctx.Err() == nil {
 		select {
 		case <-ctx.Done():
@@ -168,7 +177,7 @@ func (p *spool) drain(ctx context.Context, write rowWriter) error {
 			if !more {
 				return nil
 			}
-			if err := write(piece); err != nil {
+			if err := piece.Unpack(ctx, s, piece.rows, write); err != nil {
 				return err
 			}
 		}
@@ -177,7 +186,7 @@ func (p *spool) drain(ctx context.Context, write rowWriter) error {
 }
 
 // add borrows a piece until the spool is released.
-func (p *spool) add(piece *column.Table) error {
+func (p *spool) add(piece *Chunk) error {
 	select {
 	case <-p.done:
 		return p.err

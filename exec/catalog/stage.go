@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"warpflight/cuda"
+	"warpflight/exec/resident"
 	"warpflight/gpu/column"
 	"warpflight/gpu/types"
 )
@@ -19,24 +21,25 @@ const (
 	stageBytes = 16 << 20
 	// arrayOverhead stands for the Go objects behind an array without rows.
 	arrayOverhead = 512
+	// chunkPieces is the fewest pieces that a full chunk is made of.
+	chunkPieces = 4
 )
-
-// piece is rows on the device that will be part of a chunk.
-type piece struct {
-	table *column.Table
-	bytes int64 // roughly
-}
 
 // stage gathers batches on the host into loads, none of which crosses a multiple
 // of chunkRows.
 type stage struct {
 	chunkRows int64
+	mostBytes int64                             // of the rows that are taken from a batch at once
 	send      func(context.Context, load) error // takes the load over
 
 	load
 	limit int64
 	keys  map[*array.Data]bool // the dictionaries that the load's bytes include
 	rows  int64                // ever added
+}
+
+func (b *Builder) newStage(send func(context.Context, load) error) stage {
+	return stage{chunkRows: int64(b.chunkRows), mostBytes: chunkBytes(b.s.Device().Memory(), 0)/chunkPieces + 1, send: send}
 }
 
 // load is batches that go to the device together.
@@ -54,9 +57,7 @@ func (g *stage) add(ctx context.Context, batch arrow.Record) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		end := min(rows, start+g.chunkRows-g.rows%g.chunkRows)
-		g.addRows(batch, start, end)
-		start = end
+		start = g.addRows(batch, start, min(rows, start+g.chunkRows-g.rows%g.chunkRows))
 		if g.rows%g.chunkRows == 0 || g.bytes >= g.limit {
 			if err := g.flush(ctx); err != nil {
 				return err
@@ -66,7 +67,8 @@ func (g *stage) add(ctx context.Context, batch arrow.Record) error {
 	return nil
 }
 
-func (g *stage) addRows(batch arrow.Record, start, end int64) {
+// addRows adds rows from start on, and returns where it stopped.
+func (g *stage) addRows(batch arrow.Record, start, end int64) int64 {
 	if len(g.batches) == 0 {
 		g.keys = map[*array.Data]bool{}
 	}
@@ -76,11 +78,14 @@ func (g *stage) addRows(batch arrow.Record, start, end int64) {
 	}
 	if len(g.batches) == 0 {
 		// Every piece uploads the dictionaries again, so rows must outweigh them.
-		g.limit = stageBytes + 3*size.keys
+		g.limit = min(stageBytes, g.mostBytes) + 3*size.keys
 	}
+	rowBytes := float64(size.rows) / float64(batch.NumRows())
+	end = min(end, start+1+int64(float64(max(g.mostBytes, g.limit)-g.bytes)/rowBytes))
 	g.batches = append(g.batches, batch.NewSlice(start, end))
-	g.bytes += size.keys + int64(float64(size.rows)*float64(end-start)/float64(batch.NumRows()))
+	g.bytes += size.keys + int64(math.Ceil(rowBytes*float64(end-start)))
 	g.rows += end - start
+	return end
 }
 
 func (g *stage) flush(ctx context.Context) error {
@@ -118,25 +123,30 @@ func (l load) release() {
 
 // upload appends one piece of the batches, or several when one column cannot
 // hold them. The caller owns the pieces even after an error.
-func (l load) upload(s *cuda.Stream, schema types.Schema, pieces []piece) ([]piece, error) {
-	table, err := column.FromRecords(s, schema, l.batches...)
-	if err == nil {
-		return append(pieces, piece{table, l.bytes}), nil
-	}
+func (l load) upload(ctx context.Context, s *cuda.Stream, schema types.Schema, pieces *[]*Chunk) error {
+	cache := resident.Of(s.Device())
+	err := cache.Intake(ctx, l.bytes, func() error {
+		table, err := column.FromRecords(s, schema, l.batches...)
+		if err == nil {
+			*pieces = append(*pieces, plainChunk(cache, table))
+			table.Release()
+		}
+		return err
+	})
 	if !errors.Is(err, types.ErrOverflow) {
-		return pieces, err
+		return err
 	}
 	if len(l.batches) == 1 {
 		rows := l.batches[0].NumRows()
 		if rows == 1 {
-			return pieces, err
+			return err
 		}
 		l.batches = []arrow.Record{l.batches[0].NewSlice(0, rows/2), l.batches[0].NewSlice(rows/2, rows)}
 		defer l.release()
 	}
 	half := len(l.batches) / 2
-	if pieces, err = (load{l.batches[:half], l.bytes / 2}).upload(s, schema, pieces); err != nil {
-		return pieces, err
+	if err := (load{l.batches[:half], l.bytes / 2}).upload(ctx, s, schema, pieces); err != nil {
+		return err
 	}
-	return load{l.batches[half:], l.bytes / 2}.upload(s, schema, pieces)
+	return load{l.batches[half:], l.bytes / 2}.upload(ctx, s, schema, pieces)
 }

@@ -3,9 +3,11 @@ package catalog
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"warpflight/cuda"
 	"warpflight/gpu"
+	"warpflight/gpu/pipeline"
 )
 
 // Statistics describes one column of a table version.
@@ -15,7 +17,7 @@ type Statistics struct {
 	Distinct int64
 }
 
-// Statistics describes a column of t, which lies on device. Only the first call
+// Statistics describes a column of t, and gives it a Form in every chunk. Only the first call
 // for a column does any work. The caller does not modify the result.
 func (t *Table) Statistics(ctx context.Context, device *cuda.Device, column int) (_ *Statistics, err error) {
 	if known := t.statistics[column].Load(); known != nil {
@@ -27,18 +29,38 @@ func (t *Table) Statistics(ctx context.Context, device *cuda.Device, column int)
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
 	s.Serve(ctx, nil)
+	undescribed := func(chunk *Chunk) bool { return chunk.columns[column].described.Load() == nil }
+	rest := slices.DeleteFunc(slices.Clone(t.chunks), func(chunk *Chunk) bool { return !undescribed(chunk) })
+	err = Each(ctx, s, rest, []int{column}, func(chunk *Chunk, columns []pipeline.Packed) error {
+		if !undescribed(chunk) { // It was packed on its way from the disk.
+			return nil
+		}
+		d, err := gpu.Describe(ctx, s, columns[0].Data)
+		if err == nil {
+			chunk.columns[column].described.Store(d)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
 	all := new(Statistics)
 	for _, chunk := range t.chunks {
-		d := chunk.described[column].Load()
-		if d == nil { // So the column is plain.
-			if d, err = gpu.Describe(ctx, s, chunk.Column(column).Data); err != nil {
-				return nil, err
-			}
-			chunk.described[column].Store(d)
-		}
-		all.Add(d)
+		all.Add(chunk.columns[column].described.Load())
 	}
 	all.Distinct = all.Description.Distinct()
 	t.statistics[column].Store(all)
 	return all, nil
+}
+
+// Count returns a statistic of t that find computes, and calls it only until it has once succeeded.
+func (t *Table) Count(name string, find func() (int, error)) (int, error) {
+	if known, ok := t.counts.Load(name); ok {
+		return known.(int), nil
+	}
+	count, err := find()
+	if err == nil {
+		t.counts.Store(name, count)
+	}
+	return count, err
 }

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"warpflight/gpu/column"
@@ -9,7 +10,7 @@ import (
 )
 
 // Table is one immutable version of a table: a schema and its rows, as a list
-// of chunks in device memory. It is reference counted and may be shared
+// of chunks. It is reference counted and may be shared
 // between goroutines and streams.
 type Table struct {
 	schema types.Schema
@@ -18,14 +19,15 @@ type Table struct {
 	refs   atomic.Int64
 
 	statistics []atomic.Pointer[Statistics]
+	counts     sync.Map
 }
 
-// NewTable is TableOf for chunks that stay plain.
+// NewTable is TableOf for chunks that stay plain, and on the device.
 func NewTable(schema types.Schema, tables ...*column.Table) *Table {
 	defer releaseAll(tables)
 	chunks := make([]*Chunk, len(tables))
 	for i, t := range tables {
-		chunks[i] = plainChunk(t)
+		chunks[i] = plainChunk(nil, t)
 	}
 	return TableOf(schema, chunks...)
 }

@@ -58,6 +58,9 @@ func (c *Cell) Retain() *Cell {
 	return c
 }
 
+// Shared reports whether the cell has several owners.
+func (c *Cell) Shared() bool { return c.refs.Load() > 1 }
+
 // Release drops a reference. Before the last one, every stream that read the column is waited for. A nil c is ignored.
 func (c *Cell) Release() {
 	if c == nil || c.refs.Add(-1) != 0 {

@@ -41,6 +41,9 @@ func (r *Reader) Close() { _ = r.in.Close() } // It was only read.
 // Schema returns the schema that the file was written with.
 func (r *Reader) Schema() types.Schema { return r.layout.Schema() }
 
+// Rows returns the number of rows in the file.
+func (r *Reader) Rows() int64 { return r.layout.Rows() }
+
 // Column reads and verifies one column of a segment, as records of that column.
 func (r *Reader) Column(i int, s Segment) ([]arrow.Record, error) {
 	records, err := r.layout.Column(i, s.First, s.Rows, r.read)

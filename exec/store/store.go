@@ -70,10 +70,15 @@ type Table struct {
 	Err error
 }
 
-// Segment is the rows of one chunk: some consecutive batches of a file.
+// Segment is the rows of one chunk: some consecutive rows of a file.
 type Segment struct {
 	File        *File
 	First, Rows int64
+}
+
+// Precedes reports whether next starts where s ends.
+func (s Segment) Precedes(next Segment) bool {
+	return s.File == next.File && s.First+s.Rows == next.First
 }
 
 // File is a finished data file. It is reference counted, and each manifest that
