@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"runtime"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -66,7 +67,7 @@ type Kernel struct {
 }
 
 // Kernel returns the kernel that key stands for, calling source only if the device has not loaded it.
-// Equal keys must mean equal source. Concurrent calls with one key compile once.
+// Equal keys must mean equal source. Concurrent calls with one key compile once. The key is copied if it is kept.
 func (d *Device) Kernel(key string, source func() Source) (*Kernel, error) {
 	if d.closed.Load() {
 		return nil, fmt.Errorf("device: %w", ErrClosed)
@@ -119,6 +120,7 @@ func (d *Device) limit(ctx context.Context, spent time.Duration) (context.Contex
 }
 
 func (d *Device) order(key string, s Source, urgent bool) *jit.Order[*Kernel] {
+	key = strings.Clone(key)
 	return d.kernels.Order(key, urgent, func(ctx context.Context) (*Kernel, error) {
 		ctx, cancel := d.limit(ctx, 0)
 		defer cancel()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"warpflight/cuda/jit"
@@ -131,6 +132,7 @@ type rehearsal struct {
 // kernel returns a stand-in, and orders the real kernel.
 func (x *rehearsal) kernel(stage *Device, key string, source func() Source) *Kernel {
 	if x.kernels[key] == nil {
+		key = strings.Clone(key)
 		x.kernels[key] = &Kernel{device: stage, key: key, resident: map[int]int{}}
 		if _, loaded := x.of.kernels.Get(key); !loaded {
 			x.orders = append(x.orders, x.of.order(key, source(), false))

@@ -28,7 +28,7 @@ STANDARD_SQL = [
     (r"\bvalue\b", "stock_value"),
 ]
 
-# For each query, text in it and its replacement, within the ranges that TPC-H gives its parameters.
+# For each query, text in it and its replacement. Even small tables have rows for these.
 OTHER_PARAMETERS = {
     "q01": {"'90'": "'61'"},
     "q02": {"= 15": "= 38", "BRASS": "TIN", "EUROPE": "MIDDLE EAST"},
@@ -47,7 +47,7 @@ OTHER_PARAMETERS = {
     "q15": {"1996-01-01": "1993-05-01"},
     "q16": {"#45": "#12", "MEDIUM POLISHED": "PROMO PLATED", "(49, 14, 23,": "(1, 2, 50,"},
     "q17": {"#23": "#51", "MED BOX": "JUMBO CASE"},
-    "q18": {"> 300": "> 312"},
+    "q18": {"> 300": "> 280"},
     "q19": {"#12": "#55", "#23": "#11", "#34": "#42", "= 20": "= 27"},
     "q20": {"forest": "red", "1994": "1995", "CANADA": "MOZAMBIQUE"},
     "q21": {"SAUDI ARABIA": "IRAQ"},

@@ -1,9 +1,9 @@
 package expr
 
 import (
-	"fmt"
 	"math/big"
 	"slices"
+	"strconv"
 
 	"warpflight/gpu/types"
 )
@@ -49,12 +49,16 @@ func (c *Call) Within(args []Bounds) (Code, Bounds) {
 		scale := c.argType(0).Scale
 		result = c.term(0, args, scale).with("*", (*big.Int).Mul, c.term(1, args, c.typ.Scale-scale))
 	}
-	if result.code == "" || slices.ContainsFunc(result.ends, func(v *big.Int) bool { return !v.IsInt64() || !rangeOf(c.typ).holds(v) }) {
+	if result.code == "" {
+		return c.code, Bounds{}
+	}
+	low, high := slices.MinFunc(result.ends, (*big.Int).Cmp), slices.MaxFunc(result.ends, (*big.Int).Cmp)
+	if r := rangeOf(c.typ); !low.IsInt64() || !high.IsInt64() || !r.holds(low) || !r.holds(high) {
 		return c.code, Bounds{}
 	}
 	narrow := Call{args: c.args}
 	narrow.strict("%s(i64(%s))", DeviceType(c.typ), result.code)
-	return narrow.code, Bounds{slices.MinFunc(result.ends, (*big.Int).Cmp).Int64(), slices.MaxFunc(result.ends, (*big.Int).Cmp).Int64(), true}
+	return narrow.code, Bounds{low.Int64(), high.Int64(), true}
 }
 
 // chosenBounds returns the bounds of a CASE.
@@ -79,9 +83,9 @@ func (c *Call) term(i int, args []Bounds, scale int32) term {
 	if shift < 0 || shift > types.Decimal64.MaxPrecision() {
 		return term{}
 	}
-	factor := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(shift)), nil)
+	factor := powerOfTen(shift)
 	low, high := big.NewInt(args[i].Low), big.NewInt(args[i].High)
-	return term{fmt.Sprintf("(u64(%s) * %sull)", bare(i), factor), []*big.Int{low.Mul(low, factor), high.Mul(high, factor)}}
+	return term{"(u64(" + bare(i) + ") * " + strconv.FormatInt(factor.Int64(), 10) + "ull)", []*big.Int{low.Mul(low, factor), high.Mul(high, factor)}}
 }
 
 func (t term) with(symbol string, apply func(z, x, y *big.Int) *big.Int, other term) (result term) {

@@ -80,7 +80,6 @@ func (c *Call) Err(fault Fault) error {
 // dictionary is read by value, and of a list or struct only the validity.
 func DeviceType(t types.DataType) string {
 	t = ValueType(t)
-	bits := 8 * t.Width()
 	switch {
 	case t.IsBoolean():
 		return "bool"
@@ -89,11 +88,11 @@ func DeviceType(t types.DataType) string {
 	case !t.IsFixedWidth():
 		return "fn::Opaque"
 	case t.IsFloatingPoint():
-		return fmt.Sprint("f", bits)
+		return [...]string{4: "f32", 8: "f64"}[t.Width()]
 	case t.IsUnsigned():
-		return fmt.Sprint("u", bits)
+		return [...]string{1: "u8", 2: "u16", 4: "u32", 8: "u64"}[t.Width()]
 	default:
-		return fmt.Sprint("i", bits)
+		return [...]string{1: "i8", 2: "i16", 4: "i32", 8: "i64", 16: "i128"}[t.Width()]
 	}
 }
 

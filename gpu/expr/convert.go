@@ -57,6 +57,9 @@ func unitOf(t types.DataType) *big.Rat {
 }
 
 func powerOfTen(n int32) *big.Int {
+	if 0 <= n && n <= 18 {
+		return big.NewInt(int64(math.Pow10(int(n)))) // A float64 holds these exactly.
+	}
 	return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(n)), nil)
 }
 

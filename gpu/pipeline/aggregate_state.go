@@ -54,7 +54,7 @@ func (in groupInput) print(p *program, s state) (records int) {
 		keys.pack(p, in.flow.columns)
 	}
 	operands := make([]string, len(in.operands))
-	p.reads.WriteString("    State states[ROWS] = {};\n")
+	p.reads.add("    State states[ROWS] = {};\n")
 	for _, c := range s.placed {
 		args := []string{fmt.Sprint("states[j].w + ", c.at)}
 		for _, o := range c.operands {

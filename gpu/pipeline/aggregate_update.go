@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"warpflight/gpu/column"
 	"warpflight/gpu/internal/kernels"
@@ -117,9 +118,7 @@ func (u *updater) printSink() (err error) {
 	launch := p.member("launch", new(groupLaunch).term(u))
 	if u.table.searches() {
 		// When a launch takes only the rows that were left, most batches have none.
-		stages := p.phases.String()
-		p.phases.Reset()
-		fmt.Fprintf(&p.phases, "    %s.narrow(rows, live);\n    if (!fn::warp_has(live)) break;\n%s", launch, stages)
+		p.phases = slices.Insert(p.phases, 0, text("    "+launch+".narrow(rows, live);\n    if (!fn::warp_has(live)) break;\n")...)
 	}
 	if u.records > 0 {
 		finish = "    fence();\n" + finish

@@ -69,7 +69,7 @@ func (p *program) build(key builtKey) error {
 
 	// The errors that it keeps name sites, so the two programs number them together.
 	q := p.passed.programWith(s, p.source, p.built, p.sites)
-	defer q.literals.release()
+	defer q.workspace.release()
 	wanted := "live[j]"
 	for _, g := range n.guards {
 		wanted += " && " + fmt.Sprintf(g.holds, q.value(g.condition))
@@ -77,7 +77,7 @@ func (p *program) build(key builtKey) error {
 	bytesAt := len(q.words) + 2
 	sink := q.member("sink", kernels.New("fn::BuildSink").With(places.Ptr()+builtBytes, places, 0, key.ends))
 	q.headers["fn_built.cuh"], q.mostRows = true, 1
-	q.reads.WriteString("    fn::Built own[ROWS];\n")
+	q.reads.add("    fn::Built own[ROWS];\n")
 	fmt.Fprintf(&q.body, "      fn::Output out = %s.open(live[j], rows[j]);\n", sink)
 	value := q.call(n)
 	fmt.Fprintf(&q.body, "      own[j] = %s.measured(%s, out, %s);\n", sink, wanted, value)
@@ -113,6 +113,9 @@ type guard struct {
 // guardArguments keeps a call that looks at only some of its arguments from building
 // the others on every row, where they could be vast.
 func (g *graph) guardArguments(function string, args []*node) []*node {
+	if !slices.ContainsFunc(args, func(arg *node) bool { return arg.grows }) {
+		return args
+	}
 	guarded := slices.Clone(args)
 	for i, arg := range args {
 		if !arg.grows {

@@ -4,11 +4,13 @@ import (
 	"encoding/binary"
 	"fmt"
 
+	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/bitutil"
 
 	"warpflight/cuda"
 	"warpflight/gpu/column"
 	"warpflight/gpu/expr"
+	"warpflight/gpu/internal/kernels"
 	"warpflight/gpu/types"
 )
 
@@ -91,9 +93,27 @@ func (h *hostColumn) upload(s *cuda.Stream, t types.DataType, rows int) (*column
 	return c, nil
 }
 
+// storedWords travel as the argument of a kernel, which spares the stream a wait for the copy engine and back.
+const storedWords = 64
+
 func upload(s *cuda.Stream, bytes []byte) (*cuda.Buffer, error) {
 	if len(bytes) > column.MaxLen {
 		return nil, fmt.Errorf("%w: %d bytes of literals", types.ErrOverflow, len(bytes))
 	}
-	return column.UploadBuffer(s, bytes)
+	if len(bytes) > 8*storedWords {
+		return column.UploadBuffer(s, bytes)
+	}
+	buffer, err := s.Alloc(int64(len(bytes)))
+	if err != nil {
+		return nil, err
+	}
+	var words [storedWords]uint64
+	copy(arrow.GetBytes(words[:]), bytes)
+	count := kernels.Ceil(len(bytes), 8)
+	job := kernels.New("StoreWords", storedWords).With(buffer, count, kernels.Term{Words: words[:]})
+	if err := kernels.Launch(s, job, kernels.PerThread(count)); err != nil {
+		buffer.Release()
+		return nil, err
+	}
+	return buffer, nil
 }

@@ -39,7 +39,7 @@ func (t test) nodes() (nodes []*node) {
 func (t test) print(p *program, wanted string) string {
 	passes := "fn::valid(true)"
 	and := func(format string, a ...any) {
-		passes = p.line(fmt.Sprintf("fn::both(%s, %s)", passes, fmt.Sprintf(format, a...)))
+		passes = p.line("fn::both(", passes, ", ", fmt.Sprintf(format, a...), ")")
 	}
 	for _, g := range t.gates {
 		and("fn::valid(fn::is<true>(%s) == %t)", p.value(g.condition), g.want)
@@ -50,7 +50,7 @@ func (t test) print(p *program, wanted string) string {
 		p.headers[joinHeader] = true
 	}
 	for _, conjunct := range t.conjuncts {
-		and("fn::passes(%s)", p.value(conjunct))
+		passes = p.line("fn::both(", passes, ", fn::passes(", p.value(conjunct), "))")
 	}
 	return p.noted(wanted, passes) + ".value"
 }

@@ -122,7 +122,7 @@ func (f Flow) then(st stage) Flow {
 
 // with appends columns.
 func (f Flow) with(columns ...*node) Flow {
-	f.columns, f.types = append(slices.Clip(f.columns), columns...), slices.Clip(f.types)
+	f.columns, f.types = append(slices.Clip(f.columns), columns...), slices.Grow(slices.Clip(f.types), len(columns))
 	for _, n := range columns {
 		f.types = append(f.types, n.expr.Type())
 	}

@@ -3,7 +3,6 @@ package pipeline
 import (
 	"encoding/binary"
 	"slices"
-	"strings"
 
 	"warpflight/gpu/column"
 	"warpflight/gpu/expr"
@@ -41,6 +40,7 @@ type node struct {
 // graph finds common subexpressions.
 type graph struct {
 	byKey map[string]*node
+	key   text // Where the next one is put together.
 	count int
 	// perKey, if it is set, outlives the flows of one source.
 	perKey *KeyResults
@@ -69,45 +69,79 @@ func (g *graph) node(e expr.Expr, columns []*node, bound map[expr.Expr]*node) *n
 	if n, ok := bound[e]; ok {
 		return n
 	}
+	if c, ok := e.(*expr.Column); ok {
+		return columns[c.Index()]
+	}
 	n := &node{expr: e}
-	var key []byte
-	switch e := e.(type) {
-	case *expr.Column:
-		return columns[e.Index()]
-	case *expr.Literal:
-		n.nullable, n.bounds, n.constant = e.IsNull(), e.Bounds(), true
-		key = literalKey([]byte("literal "+e.Type().String()+"\n"), e)
-		n.identity = string(key)
-	case *expr.Call:
-		key = []byte("call " + e.Type().String() + "\n" + strings.Join(e.Code().Steps, ";") + "\n")
-		for _, data := range e.Code().Data {
-			key = append(binary.AppendUvarint(key, uint64(len(data))), data...)
-		}
-		n.identity, n.builds, n.grows = string(key), e.Code().Builds, e.Code().Grows
-		for _, arg := range e.Args() {
-			a := g.node(arg, columns, bound)
-			n.args, key = append(n.args, a), binary.AppendUvarint(key, uint64(a.id))
-			n.scratch, n.builds, n.grows = max(n.scratch, a.scratch), n.builds || a.builds, n.grows || a.grows
-		}
-		n.args = g.guardArguments(e.Function().Name, n.args)
-		n.learn(e)
-		n.fallible = n.code.Raises || slices.ContainsFunc(n.args, func(arg *node) bool { return arg.fallible })
-		n.nullable = e.NullableWhen(func(i int) bool { return n.args[i].nullable })
-		if n.scratch = max(n.scratch, e.Code().Scratch); e.Type().ID != types.String || e.Code().Builds {
-			n.scratch = 0
+	if call, ok := e.(*expr.Call); ok {
+		n.args = make([]*node, len(call.Args()))
+		for i, arg := range call.Args() {
+			n.args[i] = g.node(arg, columns, bound)
 		}
 	}
-	switch same, ok := g.byKey[string(key)]; {
+	g.key = identify(g.key[:0], e)
+	identityBytes := len(g.key)
+	for _, arg := range n.args {
+		g.key = binary.AppendUvarint(g.key, uint64(arg.id))
+	}
+	switch same, ok := g.byKey[string(g.key)]; {
 	case !ok:
+		key := string(g.key)
+		g.derive(n)
 		g.count++
-		n.id, g.byKey[string(key)] = g.count, n
-	case n.comparesWithConstant():
-		n.id = same.id // So that equal calls above it are still shared.
+		n.id, n.identity, g.byKey[key] = g.count, key[:identityBytes], n
+	case same.comparesWithConstant():
+		*n = *same // With its id, so that equal calls above it are still shared.
 	default:
 		n = same
 	}
 	bound[e] = n
 	return n
+}
+
+// identify appends the identity of a literal or a call.
+func identify(key text, e expr.Expr) text {
+	if t := e.Type(); t.IsFixedPoint() { // Its name is slow to print.
+		key = binary.AppendVarint(append(key, '.', byte(t.ID), byte(t.Precision)), int64(t.Scale))
+	} else {
+		key.add(t.String())
+	}
+	switch e := e.(type) {
+	case *expr.Literal:
+		key.add("\nliteral ")
+		key = literalKey(key, e)
+	case *expr.Call:
+		key.add("\ncall ")
+		for _, step := range e.Code().Steps {
+			key.add(step, ";")
+		}
+		key.add("\n")
+		for _, data := range e.Code().Data {
+			key = append(binary.AppendUvarint(key, uint64(len(data))), data...)
+		}
+	}
+	return key
+}
+
+// derive completes a node that has its expression and its arguments.
+func (g *graph) derive(n *node) {
+	switch e := n.expr.(type) {
+	case *expr.Literal:
+		n.nullable, n.bounds, n.constant = e.IsNull(), e.Bounds(), true
+	case *expr.Call:
+		code := e.Code()
+		n.scratch, n.builds, n.grows = code.Scratch, code.Builds, code.Grows
+		for _, a := range n.args {
+			n.scratch, n.builds, n.grows = max(n.scratch, a.scratch), n.builds || a.builds, n.grows || a.grows
+		}
+		if e.Type().ID != types.String || code.Builds {
+			n.scratch = 0
+		}
+		n.args = g.guardArguments(e.Function().Name, n.args)
+		n.learn(e)
+		n.fallible = n.code.Raises || slices.ContainsFunc(n.args, func(arg *node) bool { return arg.fallible })
+		n.nullable = e.NullableWhen(func(i int) bool { return n.args[i].nullable })
+	}
 }
 
 // comparesWithConstant reports whether n is cheaper to repeat than it is to compile

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"fmt"
 	"slices"
+	"strconv"
 
 	"warpflight/cuda"
 	"warpflight/gpu/column"
@@ -28,7 +29,7 @@ func (l *literals) release() {
 
 func (l *literals) word(v uint64) string {
 	l.words = append(l.words, v)
-	return fmt.Sprintf("literal_words[%d]", len(l.words)-1)
+	return "literal_words[" + strconv.Itoa(len(l.words)-1) + "]"
 }
 
 // text stores bytes and returns their place, for fn::text_literal.
@@ -62,11 +63,11 @@ func (p *program) literal(e *expr.Literal) string {
 	case t.ID == types.List:
 		return p.list(e)
 	case t.ID == types.String:
-		return fmt.Sprintf("fn::text_literal(literal_texts, %s)", l.word(l.text(e.Text())))
+		return "fn::text_literal(literal_texts, " + l.word(l.text(e.Text())) + ")"
 	case t.Precision > types.Decimal64.MaxPrecision():
 		return fmt.Sprintf("fn::wide_literal(%s, %s)", l.word(lo), l.word(hi))
 	default:
-		return fmt.Sprintf("fn::literal<%s>(%s)", expr.DeviceType(t), l.word(lo))
+		return "fn::literal<" + expr.DeviceType(t) + ">(" + l.word(lo) + ")"
 	}
 }
 
@@ -92,7 +93,7 @@ func (p *program) declareLiterals() (err error) {
 		}
 	}
 	l.word(0) // C++ has no empty arrays.
-	fmt.Fprintf(&p.members, "  const u8* literal_texts;\n  u64 literal_words[%d];\n", len(l.words))
+	p.members.add("  const u8* literal_texts;\n  u64 literal_words[", strconv.Itoa(len(l.words)), "];\n")
 	p.words = append(append(p.words, uint64(l.buffer.Ptr())), l.words...)
 	return nil
 }

@@ -88,7 +88,7 @@ func (g *graph) packed(from *side, c Packed) *node {
 		return n
 	case !c.IsPlain():
 		n = g.derived(c.Type, n, func(p *program, code string) string {
-			return fmt.Sprintf("%s(i64(%s.value + %s))", expr.DeviceType(c.Type), code, p.literals.word(uint64(c.Bounds.Low)))
+			return expr.DeviceType(c.Type) + "(i64(" + code + ".value + " + p.literals.word(uint64(c.Bounds.Low)) + "))"
 		})
 	}
 	n.bounds, n.packed = c.Bounds, &c
@@ -101,7 +101,7 @@ func (g *graph) derived(t types.DataType, from *node, convert func(p *program, v
 	n.args = []*node{from}
 	n.read = func(p *program) string {
 		value := p.value(from)
-		return p.line(fmt.Sprintf("fn::strict(%s, %s)", convert(p, value), value))
+		return p.line("fn::strict(", convert(p, value), ", ", value, ")")
 	}
 	return n
 }

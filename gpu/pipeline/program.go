@@ -3,8 +3,6 @@ package pipeline
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,18 +29,8 @@ type program struct {
 	source rows.Source
 	built  builtTexts
 
-	headers map[string]bool
-	members strings.Builder
-	words   []uint64
-	phases  strings.Builder // Those that are finished.
-	reads   strings.Builder // Runs once for a batch.
-	body    strings.Builder // Runs for each row j of the batch.
-	serial  int
-
-	names  map[*node]string // The values of this phase.
-	cells  map[*node]string // The columns that have been read.
-	rows   map[*side]string
-	routes map[route]string
+	*workspace
+	serial int
 	// wanted names the flags of the rows to load, or is empty while all are safe and alive.
 	wanted string
 
@@ -54,9 +42,8 @@ type program struct {
 	// sources declares the types of members that no header has.
 	sources string
 
-	literals literals
-	sites    []site // What an error word can name, from 1.
-	raises   bool
+	sites  []site // What an error word can name, from 1.
+	raises bool
 
 	// What a row costs, which decides how many a lane takes at once.
 	bytes, steps, mostRows int
@@ -78,9 +65,10 @@ func (f Flow) program(s *cuda.Stream) *program {
 func (f Flow) programWith(s *cuda.Stream, source rows.Source, built builtTexts, sites []site) *program {
 	p := &program{
 		passed: f, source: source, built: built, sites: sites,
-		stream: s, paths: f.paths, headers: map[string]bool{"fn_stages.cuh": true}, mostRows: 8, err: f.err,
-		names: map[*node]string{}, cells: map[*node]string{}, rows: map[*side]string{}, routes: map[route]string{},
+		stream: s, paths: f.paths, mostRows: 8, err: f.err,
 	}
+	p.workspace, _ = workspaces.Get().(*workspace)
+	p.headers["fn_stages.cuh"] = true
 	if f.err == nil {
 		for i, st := range f.stages {
 			p.passed.stages = f.stages[:i]
@@ -91,9 +79,10 @@ func (f Flow) programWith(s *cuda.Stream, source rows.Source, built builtTexts, 
 	return p
 }
 
-// release frees the literals and the built strings. The kernel need only have been queued.
+// release frees the literals and the built strings. The kernel need only have been queued. It is called once.
 func (p *program) release() {
-	p.literals.release()
+	p.workspace.release()
+	p.workspace = nil
 	p.built.release()
 	if p.sieve != nil {
 		p.sieve.release()
@@ -102,34 +91,43 @@ func (p *program) release() {
 
 func (p *program) name(prefix string) string {
 	p.serial++
-	return prefix + strconv.Itoa(p.serial)
+	return string(strconv.AppendInt(append(make([]byte, 0, 32), prefix...), int64(p.serial), 10))
 }
 
 // member adds a member to the struct and returns its name.
 func (p *program) member(prefix string, t kernels.Term) string {
 	name := p.name(prefix)
-	fmt.Fprintf(&p.members, "  %s %s;\n", t.Type, name)
+	p.members.add("  ", t.Type, " ", name, ";\n")
 	p.words, p.sources = append(p.words, t.Words...), p.sources+t.Source
 	return name
 }
 
-// line adds a step to the row code and returns the name of its value.
-func (p *program) line(code string) string {
-	name := p.name("v")
+// line adds a step to the row code, given in parts, and returns the name of its value.
+func (p *program) line(code ...string) string {
 	p.steps++
-	fmt.Fprintf(&p.body, "      const auto %s = %s;\n", name, code)
+	return p.define(code...)
+}
+
+// define is line for code that costs next to nothing.
+func (p *program) define(code ...string) string {
+	name := p.name("v")
+	p.body.add("      const auto ", name, " = ")
+	p.body.add(code...)
+	p.body.add(";\n")
 	return name
 }
 
 // endPhase puts the phase's code, followed by after, behind the finished ones.
 func (p *program) endPhase(after string) {
-	p.phases.WriteString(p.reads.String())
-	if p.body.Len() > 0 {
-		fmt.Fprintf(&p.phases, "    WF_UNROLL\n    for (int j = 0; j < ROWS; j++) {\n%s    }\n", &p.body)
+	p.phases = append(p.phases, p.reads...)
+	if len(p.body) > 0 {
+		p.phases.add("    WF_UNROLL\n    for (int j = 0; j < ROWS; j++) {\n")
+		p.phases = append(p.phases, p.body...)
+		p.phases.add("    }\n")
 	}
-	p.phases.WriteString(after)
-	p.reads.Reset()
-	p.body.Reset()
+	p.phases.add(after)
+	p.reads.reset()
+	p.body.reset()
 	clear(p.names)
 }
 
@@ -143,9 +141,7 @@ func (p *program) endDropping() {
 func (p *program) result(n *node) string { return p.noted("live[j]", p.value(n)) }
 
 func (p *program) noted(when, value string) string {
-	name := p.name("v")
-	fmt.Fprintf(&p.body, "      const auto %s = errors.note(fn::only(%s, %s));\n", name, when, value)
-	return name
+	return p.define("errors.note(fn::only(", when, ", ", value, "))")
 }
 
 // value returns a C++ fn::Value for n, after printing what it needs.
@@ -180,12 +176,12 @@ func (p *program) value(n *node) string {
 }
 
 func (p *program) leaf(n *node) string {
-	t, row := n.expr.Type(), p.rowsOf(n.side)+"[j]"
+	t, at := n.expr.Type(), p.rowsOf(n.side)
 	switch {
 	case n.column == nil && t.IsBoolean():
-		return fmt.Sprintf("fn::valid(%s != NO_ROW)", row)
+		return fmt.Sprintf("fn::valid(%s[j] != NO_ROW)", at)
 	case n.column == nil:
-		return fmt.Sprintf("fn::Value<i32>{i32(%s), %[1]s != NO_ROW, 0}", row)
+		return fmt.Sprintf("fn::Value<i32>{i32(%s[j]), %[1]s[j] != NO_ROW, 0}", at)
 	case p.cells[n] != "":
 	case expr.ValueType(t).IsNested():
 		bitmap, bit := n.column.Validity()
@@ -199,16 +195,16 @@ func (p *program) leaf(n *node) string {
 // read loads values of type t from a view of a side, and returns the name of the fn::Cells.
 func (p *program) read(from *side, t types.DataType, view kernels.Term) string {
 	at, name, member := p.rowsOf(from), p.name("c"), p.member("view", view)
-	switch {
+	p.reads.add("    const auto ", name, " = ")
+	switch as := expr.DeviceType(t); {
 	case p.inRuns:
-		fmt.Fprintf(&p.reads, "    const auto %s = fn::read_run<%s>(%s, first, mask);\n", name, expr.DeviceType(t), member)
+		p.reads.add("fn::read_run<", as, ">(", member, ", first, mask);\n")
 	case p.adjacent:
-		fmt.Fprintf(&p.reads, "    const auto %s = fn::read_run<%s, ROWS>(%s, rows[0], run_mask(live));\n", name, expr.DeviceType(t), member)
+		p.reads.add("fn::read_run<", as, ", ROWS>(", member, ", rows[0], run_mask(live));\n")
 	case p.wanted == "" && !from.mayMiss:
-		fmt.Fprintf(&p.reads, "    const auto %s = fn::read<%s>(%s, %s);\n", name, expr.DeviceType(t), member, at)
+		p.reads.add("fn::read<", as, ">(", member, ", ", at, ");\n")
 	default:
-		fmt.Fprintf(&p.reads, "    const auto %s = fn::read_if<%s, %t>(%s, %s, %s);\n",
-			name, expr.DeviceType(t), from.mayMiss, member, at, cmp.Or(p.wanted, "live"))
+		p.reads.add("fn::read_if<", as, ", ", strconv.FormatBool(from.mayMiss), ">(", member, ", ", at, ", ", cmp.Or(p.wanted, "live"), ");\n")
 	}
 	p.bytes += registerBytes(t)
 	return name
@@ -232,7 +228,7 @@ func (p *program) rowsOf(of *side) string {
 		r := route{name, list}
 		if name, ok = p.routes[r]; !ok {
 			name = p.name("at")
-			fmt.Fprintf(&p.reads, "    Row %s[ROWS];\n    fn::follow(%s, %s, %[1]s);\n", name, p.address("list", "const Row*", list), r.from)
+			p.reads.add("    Row ", name, "[ROWS];\n    fn::follow(", p.address("list", "const Row*", list), ", ", r.from, ", ", name, ");\n")
 			p.routes[r] = name
 		}
 	}
@@ -242,7 +238,7 @@ func (p *program) rowsOf(of *side) string {
 
 // address adds a member of a C++ pointer type.
 func (p *program) address(prefix, pointer string, to cuda.Ptr) string {
-	return p.member(prefix, kernels.New(pointer).With(to))
+	return p.member(prefix, kernels.Term{Type: pointer, Words: []uint64{uint64(to)}})
 }
 
 // call prints each argument just before its first use, which keeps few values alive.
@@ -253,31 +249,41 @@ func (p *program) call(n *node) (last string) {
 		p.headers[code.Header] = true
 	}
 	p.sites, p.raises = append(p.sites, c), p.raises || code.Raises
-	number, values := strconv.Itoa(len(p.sites)), make([]string, len(args))
+	number, values := len(p.sites), make([]string, len(args))
+	expand := func(word string) string {
+		switch word {
+		case "last":
+			return last
+		case "site":
+			return strconv.Itoa(number)
+		case "out":
+			return "out"
+		case "scratch":
+			name := p.name("scratch")
+			fmt.Fprintf(&p.body, "      u8 %s[%d];\n", name, code.Scratch)
+			return name
+		}
+		index, isData := strings.CutPrefix(word, "data")
+		i, _ := strconv.Atoi(index)
+		if isData {
+			return p.literals.table(code.Data[i])
+		}
+		if values[i] == "" {
+			values[i] = p.value(args[i])
+		}
+		return values[i]
+	}
 	for _, step := range code.Steps {
-		last = p.line(os.Expand(step, func(word string) string {
-			switch word {
-			case "last":
-				return last
-			case "site":
-				return number
-			case "out":
-				return "out"
-			case "scratch":
-				name := p.name("scratch")
-				fmt.Fprintf(&p.body, "      u8 %s[%d];\n", name, code.Scratch)
-				return name
+		parts := make([]string, 0, 16)
+		for {
+			plain, rest, found := strings.Cut(step, "${")
+			if parts = append(parts, plain); !found {
+				break
 			}
-			index, isData := strings.CutPrefix(word, "data")
-			i, _ := strconv.Atoi(index)
-			if isData {
-				return p.literals.table(code.Data[i])
-			}
-			if values[i] == "" {
-				values[i] = p.value(args[i])
-			}
-			return values[i]
-		}))
+			word, after, _ := strings.Cut(rest, "}")
+			parts, step = append(parts, expand(word)), after
+		}
+		last = p.line(parts...)
 	}
 	return last
 }
@@ -316,8 +322,8 @@ type sink struct {
 func (p *program) job(name string, source rows.Source, before, finish, after string) sink {
 	return sink{
 		name: name, live: "batch.live(j)", finish: finish, close: "    });\n" + after + "  }\n",
-		open: fmt.Sprintf("  WF_FN void run() const {\n%s    for_each_batch<ROWS>(%s, [&](const RowBatch<ROWS>& batch) {\n"+
-			"    const auto& rows = batch.rows;\n", before, p.member("source", source.Term)),
+		open: "  WF_FN void run() const {\n" + before + "    for_each_batch<ROWS>(" + p.member("source", source.Term) +
+			", [&](const RowBatch<ROWS>& batch) {\n    const auto& rows = batch.rows;\n",
 	}
 }
 
@@ -325,29 +331,34 @@ func (p *program) job(name string, source rows.Source, before, finish, after str
 // address of the error word.
 func (p *program) term(k sink) (kernels.Term, error) {
 	p.endPhase(k.finish)
-	return p.complete(k.name, fmt.Sprintf("LANE_ROWS<%d>", p.laneRows()), fmt.Sprintf(`  u64* error_word;
-
-%s    fn::Errors errors;
+	p.phases.add("    } while (false);\n    errors.report(error_word);\n", k.close)
+	return p.complete(k.name, "LANE_ROWS<"+strconv.Itoa(p.laneRows())+">", "  u64* error_word;\n\n", k.open, `    fn::Errors errors;
     bool live[ROWS];
     WF_UNROLL
-    for (int j = 0; j < ROWS; j++) live[j] = %s;
-    do {
-%s    } while (false);
-    errors.report(error_word);
-%s`, k.open, k.live, &p.phases, k.close))
+    for (int j = 0; j < ROWS; j++) live[j] = `, k.live, ";\n    do {\n")
 }
 
-// complete returns the struct with the members so far, the literals, and then the given text.
-func (p *program) complete(name, rows, text string) (kernels.Term, error) {
+// complete returns the struct with the members so far, the literals, the given text, and then the phases.
+func (p *program) complete(name, rows string, open ...string) (kernels.Term, error) {
+	const spareWords = 4 // For the members that callers add.
 	if p.err == nil {
 		p.err = p.declareLiterals()
 	}
-	var source strings.Builder
-	for _, header := range slices.Sorted(maps.Keys(p.headers)) {
-		fmt.Fprintf(&source, "#include %q\n", header)
+	headers := make([]string, 0, 16)
+	for header := range p.headers {
+		headers = append(headers, header)
 	}
-	fmt.Fprintf(&source, "%sstruct %s {\n  static constexpr int ROWS = %s;\n%s%s};\n", p.sources, name, rows, &p.members, text)
-	return kernels.Term{Type: name, Words: p.words, Source: source.String()}, p.err
+	slices.Sort(headers)
+	source := &p.body // It is empty between phases.
+	for _, header := range headers {
+		source.add(`#include "`, header, "\"\n")
+	}
+	source.add(p.sources, "struct ", name, " {\n  static constexpr int ROWS = ", rows, ";\n")
+	*source = append(*source, p.members...)
+	source.add(open...)
+	*source = append(*source, p.phases...)
+	source.add("};\n")
+	return kernels.Term{Type: name, Words: append(make([]uint64, 0, len(p.words)+spareWords), p.words...), Source: string(*source)}, p.err
 }
 
 // launch completes the kernel and queues it.

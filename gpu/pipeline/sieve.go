@@ -190,7 +190,8 @@ func (v *sieve) term(s *cuda.Stream) (kernels.Term, *program, error) {
 		fmt.Fprintf(&p.body, "      if (!%s) mask &= ~(1u << j);\n", passes)
 		p.endPhase("    if (!ballot(mask != 0)) return 0;\n")
 	}
-	term, err := p.complete("Sieve", "RUN", "\n  WF_FN u32 keep(Row first, u32 mask) const {\n    fn::Errors errors;\n"+p.phases.String()+"    return mask;\n  }\n")
+	p.phases.add("    return mask;\n  }\n")
+	term, err := p.complete("Sieve", "RUN", "\n  WF_FN u32 keep(Row first, u32 mask) const {\n    fn::Errors errors;\n")
 	return term, p, err
 }
 

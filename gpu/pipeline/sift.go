@@ -79,7 +79,7 @@ func (k *sifted) run(f Flow, v *sieve, used []*node) error {
 		k.flow.paths[leaf.side] = path{list}
 		p.storeRows(leaf.side, list)
 	}
-	idle := p.phases.Len()+p.body.Len() == 0
+	idle := len(p.phases)+len(p.body) == 0
 	test, err := p.term(selectSink)
 	if err != nil {
 		return err

@@ -11,6 +11,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"sync"
+	"unsafe"
 
 	"warpflight/cuda"
 	"warpflight/gpu/types"
@@ -28,7 +30,11 @@ type Term struct {
 // New describes name<params...>. A param is a Term, a bool, an int or the name of
 // a C++ type. The Terms are also the first members, in order.
 func New(name string, params ...any) Term {
-	t := Term{Type: name, Words: make([]uint64, 0, 16)}
+	return describe(make([]uint64, 0, 16), name, params) // New is inlined, so most words lie on the stack.
+}
+
+func describe(words []uint64, name string, params []any) Term {
+	t := Term{Type: name, Words: words}
 	if len(params) == 0 {
 		return t
 	}
@@ -40,7 +46,7 @@ func New(name string, params ...any) Term {
 		switch p := param.(type) {
 		case Term:
 			text = append(text, p.Type...)
-			t.add(p)
+			t = t.add(p)
 		case string:
 			text = append(text, p...)
 		case bool:
@@ -61,7 +67,7 @@ func (t Term) With(members ...any) Term {
 	for _, member := range members {
 		switch m := member.(type) {
 		case Term:
-			t.add(m)
+			t = t.add(m)
 		case cuda.Ptr:
 			t.Words = append(t.Words, uint64(m))
 		case *cuda.Buffer:
@@ -84,11 +90,12 @@ func (t Term) With(members ...any) Term {
 	return t
 }
 
-func (t *Term) add(member Term) {
+func (t Term) add(member Term) Term {
 	t.Words = append(t.Words, member.Words...)
 	if !strings.Contains(t.Source, member.Source) {
 		t.Source += member.Source
 	}
+	return t
 }
 
 // DefaultThreads is the size of a block unless a Shape says otherwise.
@@ -129,6 +136,9 @@ func Launch(s *cuda.Stream, job Term, shape Shape) error {
 	return s.Launch(k, shape.Blocks, shape.SharedBytes, job.Words)
 }
 
+// keys holds the memory in which cache keys, which are as long as a generated kernel, are put together.
+var keys = sync.Pool{New: func() any { return new([]byte) }}
+
 func compile(s *cuda.Stream, job Term, shape Shape) (*cuda.Kernel, error) {
 	if len(job.Words) > cuda.MaxArgWords {
 		return nil, fmt.Errorf("%w: too many columns or literals in one step: it takes %d arguments, and the limit is %d",
@@ -137,8 +147,10 @@ func compile(s *cuda.Stream, job Term, shape Shape) (*cuda.Kernel, error) {
 	if shape.Threads == 0 {
 		shape.Threads = DefaultThreads
 	}
-	key := string([]byte{byte(shape.Threads / 32), byte(shape.MinBlocks)}) + job.Type + job.Source
-	return s.Kernel(key, func() cuda.Source {
+	key, _ := keys.Get().(*[]byte)
+	defer keys.Put(key)
+	*key = append(append(append((*key)[:0], byte(shape.Threads/32), byte(shape.MinBlocks)), job.Type...), job.Source...)
+	return s.Kernel(unsafe.String(unsafe.SliceData(*key), len(*key)), func() cuda.Source {
 		name, _, _ := strings.Cut(job.Type, "<")
 		return cuda.Source{Name: "wf_" + name, Text: Text(job), Threads: shape.Threads, MinBlocks: shape.MinBlocks}
 	})

@@ -78,12 +78,13 @@ func Text(job Term) string {
 			out.WriteString(header.body)
 		}
 	}
-	for _, name := range identifier.FindAllString(job.Type+" "+job.Source, -1) {
+	source := strings.Clone(job.Source) // Nothing of job escapes, so its words may stay on the caller's stack.
+	for _, name := range identifier.FindAllString(job.Type+" "+source, -1) {
 		include(set.declaring[name])
 	}
-	own := parse(job.Source)
+	own := parse(source)
 	include(own.includes...)
-	fmt.Fprintf(&out, "namespace wf {\n%s\nusing Job = %s;\n", own.body, job.Type)
+	out.WriteString("namespace wf {\n" + own.body + "\nusing Job = " + job.Type + ";\n")
 	fmt.Fprintf(&out, "static_assert(sizeof(Job) == %d * 8, \"Go packs another size\");\n}\n", len(job.Words))
 	out.WriteString("WF_KERNEL(wf::Job, job) { job.run(); }\n")
 	return out.String()

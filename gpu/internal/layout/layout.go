@@ -3,6 +3,8 @@
 package layout
 
 import (
+	"slices"
+
 	"warpflight/gpu/column"
 	"warpflight/gpu/internal/kernels"
 	"warpflight/gpu/types"
@@ -55,7 +57,7 @@ func describe(c *column.Column, purpose Purpose) (kernels.Term, bool) {
 	nullable := words != 0
 	view := func(name string, params ...any) kernels.Term {
 		t := kernels.New(name, append(params, nullable)...)
-		t.Words = append(append(make([]uint64, 0, len(t.Words)+4), uint64(words), uint64(bit)), t.Words...)
+		t.Words = slices.Insert(t.Words, 0, uint64(words), uint64(bit))
 		return t
 	}
 	switch id := storedAs(c, purpose); id {
