@@ -14,6 +14,7 @@ import (
 	"warpflight/gpu/expr"
 	"warpflight/gpu/gputest"
 	"warpflight/gpu/pipeline"
+	"warpflight/gpu/types"
 )
 
 // tuned sets the thresholds for the rest of a test, which is therefore not parallel.
@@ -154,4 +155,32 @@ func TestGroupByPartitions(t *testing.T) {
 			}
 		})
 	}
+}
+
+// Every kind of measure can be tested before its group is written.
+func TestGroupByWantedMeasures(t *testing.T) {
+	r := tuned(t, groupTunings["shared memory"]).clean()
+	const n = 2000
+	input := []values{
+		generate(int64Type, n, func(row int) any { return row / 3 }), r.eighths("float64", n, 0),
+		r.random("decimal128(30,2)", n, func() any { return r.rng.IntN(1000) }),
+	}
+	specs := []measureSpec{of("avg", 2), of("min", 1), of("variance", 1)}
+	measures := r.bind(input, specs)
+	var present []expr.Expr
+	for i, m := range measures {
+		test, err := expr.NewCall("is_not_null", []expr.Expr{expr.NewColumn(1+i, types.Field{Type: m.Type(), Nullable: true})})
+		require.NoError(t, err)
+		present = append(present, test)
+	}
+	wanted, err := expr.And(present...)
+	require.NoError(t, err)
+	r.s.StartTrace()
+	got, err := r.groupedWith(pipeline.GroupFacts{Keys: []pipeline.KeyFacts{{Ascending: true}}, Wanted: wanted}, input, 2, references(input, []int{0}), measures)
+	r.requireKernel("TotalRuns")
+	kept := slices.DeleteFunc(span(n), func(row int) bool {
+		group := span(n)[row/3*3 : min(row/3*3+3, n)]
+		return len(specs[0].countedRows(input, group)) < 1 || len(specs[2].countedRows(input, group)) < 2
+	})
+	r.requireGroups([]values{input[0].Take(kept), input[1].Take(kept), input[2].Take(kept)}, []int{0}, specs, got, err)
 }

@@ -37,7 +37,7 @@ func (g *group) at(c *cell) string {
 		return fmt.Sprintf("%s.total<%d>(%s, %d, %d)", g.table, words, g.slot, c.first, c.rest)
 	}
 	placed := g.placed(c)
-	return fmt.Sprintf("states[j].template total<%d, %d>()", placed.at, placed.words)
+	return fmt.Sprintf("states[j].total<%d, %d>()", placed.at, placed.words)
 }
 
 // placed finds a cell in the state. One that is not there has no words.

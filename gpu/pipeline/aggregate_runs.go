@@ -101,7 +101,7 @@ func (r *runLister) printWanted(s state) (*program, kernels.Term, error) {
 	p.mostRows = 1
 	wanted, err := p.term(sink{
 		name: "WantedGroup", live: "true", close: "  }\n",
-		open: "  template <class State>\n  WF_FN void test(const State* states, bool* flags) const {\n",
+		open: "  WF_FN void test(const " + s.class + "* states, bool* flags) const {\n",
 	})
 	return p, wanted.With(0), err
 }
