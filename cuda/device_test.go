@@ -4,7 +4,10 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -81,6 +84,25 @@ func TestKernelsComeBackFromDisk(t *testing.T) {
 		files = append(files, info)
 	}
 	require.True(t, os.SameFile(files[0], files[1]))
+}
+
+func TestAKernelIsUnloadedWhenNothingHoldsIt(t *testing.T) {
+	o := withEmptyCache(t)
+	if o.Kind == cuda.CUDA {
+		t.Skip("only kernels of the host show among the mappings of the process")
+	}
+	d, err := cuda.Open(o)
+	require.NoError(t, err)
+	mapped := func() bool {
+		runtime.GC()
+		maps, err := os.ReadFile("/proc/self/maps")
+		return err != nil || strings.Contains(string(maps), o.CacheDir)
+	}
+	k := addKernel(t, d)
+	require.NoError(t, d.Close())
+	require.True(t, mapped())
+	runtime.KeepAlive(k)
+	require.Eventually(t, func() bool { return !mapped() }, time.Minute, 10*time.Millisecond)
 }
 
 func TestClosedDevice(t *testing.T) {

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"encoding/binary"
 	"slices"
+	"sync/atomic"
 
 	"warpflight/gpu/column"
 	"warpflight/gpu/expr"
@@ -22,7 +23,7 @@ type node struct {
 	guards        []guard
 	identity      string // What tells a literal or a call from others with the same arguments.
 
-	code     expr.Code   // Of a call, for its arguments' bounds.
+	code     *expr.Code  // Of a call, for its arguments' bounds.
 	bounds   expr.Bounds // Of its values on the flow's live rows.
 	constant bool        // It reads no column, and cannot fail.
 	coded    *coded      // The one column that it reads, if that is coded and the node cannot fail.
@@ -50,7 +51,26 @@ func newGraph() *graph { return &graph{byKey: map[string]*node{}} }
 
 func (g *graph) leaf(from *side, t types.DataType, nullable bool) *node {
 	g.count++
-	return &node{expr: expr.NewColumn(0, types.Field{Type: t, Nullable: nullable}), id: g.count, nullable: nullable, side: from}
+	return &node{expr: placeholder(t, nullable), id: g.count, nullable: nullable, side: from}
+}
+
+// placeholders holds some recent ones, of types without fields.
+var placeholders [64]atomic.Pointer[expr.Column]
+
+// placeholder returns the expression of a leaf. Every flow makes many, and nearly all are alike.
+func placeholder(t types.DataType, nullable bool) *expr.Column {
+	place := 2 * (uint(t.ID) + uint(t.Precision) + 7*uint(t.Scale))
+	if nullable {
+		place++
+	}
+	recent := &placeholders[place%uint(len(placeholders))]
+	c := recent.Load()
+	if c == nil || !c.Type().Identical(t) {
+		if c = expr.NewColumn(0, types.Field{Type: t, Nullable: nullable}); len(t.Fields) == 0 {
+			recent.Store(c)
+		}
+	}
+	return c
 }
 
 func (g *graph) stored(from *side, c *column.Column) *node {

@@ -158,7 +158,7 @@ func (c coding) write(s *cuda.Stream, keys Flow, codes cuda.Ptr) error {
 // print returns the code of row j, which is NO_CODE unless the row is wanted.
 func (c coding) print(p *program, wanted string, keys []*node) string {
 	if c.exact && len(keys) == 1 {
-		return p.line(fmt.Sprintf("%s.alone(%s, %s)", c.digits[0].member(p), wanted, p.result(keys[0])))
+		return p.line(c.digits[0].member(p), ".alone(", wanted, ", ", p.result(keys[0]), ")")
 	}
 	start := "0"
 	if !c.exact {

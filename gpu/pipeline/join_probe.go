@@ -53,10 +53,10 @@ func (st probeStage) print(p *program) {
 		wanted += " && " + st.only.print(p, wanted)
 	}
 	codes, found := p.name("codes"), p.name("at")
-	fmt.Fprintf(&p.reads, "    u64 %s[ROWS];\n    Row %s[ROWS];\n", codes, found)
-	fmt.Fprintf(&p.body, "      %s[j] = %s;\n", codes, st.index.print(p, wanted, st.keys))
+	p.reads.add("    u64 ", codes, "[ROWS];\n    Row ", found, "[ROWS];\n")
+	p.body.add("      ", codes, "[j] = ", st.index.print(p, wanted, st.keys), ";\n")
 	present := p.name("present")
-	p.endPhase(fmt.Sprintf("    bool %s[ROWS];\n    %s.find(%s, %[1]s, %[4]s);\n", present, p.member("index", st.index.term()), codes, found))
+	p.endPhase("    bool " + present + "[ROWS];\n    " + p.member("index", st.index.term()) + ".find(" + codes + ", " + present + ", " + found + ");\n")
 	matched := present + "[j]"
 	if st.searches {
 		if st.keep == keepMatched {

@@ -21,14 +21,15 @@ type coded struct {
 
 // learn gives a call what follows from the way its columns are stored.
 func (n *node) learn(call *expr.Call) {
-	n.code = call.Code()
+	code := call.Code()
+	n.code = &code
 	n.constant = len(n.args) > 0 && !slices.ContainsFunc(n.args, func(arg *node) bool { return !arg.constant })
 	if slices.ContainsFunc(n.args, func(arg *node) bool { return arg.bounds.Known && !arg.constant || arg.coded != nil }) {
 		bounds := make([]expr.Bounds, len(n.args))
 		for i, arg := range n.args {
 			bounds[i] = arg.bounds
 		}
-		n.code, n.bounds = call.Within(bounds)
+		code, n.bounds = call.Within(bounds)
 	}
 	// A key may belong to no row that gets here, so it must not be able to fail.
 	if n.code.Raises || n.grows {

@@ -2,9 +2,7 @@ package pipeline
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 
 	"warpflight/cuda"
 	"warpflight/gpu/column"
@@ -166,7 +164,7 @@ func (o *projection) compute(nodes []*node) ([]*node, error) {
 	p := o.flow.program(o.stream)
 	defer p.release()
 	p.source = o.source
-	var stores strings.Builder
+	stores := make(text, 0, 256)
 	for ; len(nodes) > 0 && p.steps < stepsPerKernel; nodes = nodes[1:] {
 		n := nodes[0]
 		term, err := o.allocate(n)
@@ -174,9 +172,9 @@ func (o *projection) compute(nodes []*node) ([]*node, error) {
 			return nil, err
 		}
 		value, to, out := p.value(n), p.member("sink", term), p.name("out")
-		fmt.Fprintf(&p.reads, "    %s::Batch<ROWS> %s;\n", term.Type, out)
-		fmt.Fprintf(&p.body, "      %s.put(batch, %s, j, errors.note(fn::only(live[j], %s)));\n", to, out, value)
-		fmt.Fprintf(&stores, "    %s.store(batch, %s);\n", to, out)
+		p.reads.add("    ", term.Type, "::Batch<ROWS> ", out, ";\n")
+		p.body.add("      ", to, ".put(batch, ", out, ", j, errors.note(fn::only(live[j], ", value, ")));\n")
+		stores.add("    ", to, ".store(batch, ", out, ");\n")
 		p.bytes += registerBytes(n.expr.Type())
 		p.steps += 3
 	}
@@ -184,7 +182,7 @@ func (o *projection) compute(nodes []*node) ([]*node, error) {
 	if o.count == 0 {
 		shape.Blocks = 0
 	}
-	outcome, err := p.launch(p.job("Project", o.source, "", stores.String(), ""), shape)
+	outcome, err := p.launch(p.job("Project", o.source, "", string(stores), ""), shape)
 	if err != nil {
 		return nil, err
 	}

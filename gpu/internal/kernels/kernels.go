@@ -30,7 +30,7 @@ type Term struct {
 // New describes name<params...>. A param is a Term, a bool, an int or the name of
 // a C++ type. The Terms are also the first members, in order.
 func New(name string, params ...any) Term {
-	return describe(make([]uint64, 0, 16), name, params) // New is inlined, so most words lie on the stack.
+	return describe(make([]uint64, 0, 8), name, params) // New is inlined, so most words lie on the stack.
 }
 
 func describe(words []uint64, name string, params []any) Term {
