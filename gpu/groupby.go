@@ -82,9 +82,9 @@ func refer(t *Table, positions []int) ([]expr.Expr, error) {
 }
 
 // Grouper is GroupBy over any number of chunks, with keys that are expressions. It
-// holds only the groups, unless a key is nested, there are more than 32 keys or
-// pipeline.Streams refuses a measure. Then it holds the keys and arguments of all
-// rows, which must fit a table.
+// holds only the groups, or with millions of them also rows in a part of the free
+// memory. If a key is nested, there are more than 32 keys or pipeline.Streams refuses
+// a measure, it holds the keys and arguments of all rows, which must fit a table.
 type Grouper struct {
 	s        *Stream
 	keys     []expr.Expr

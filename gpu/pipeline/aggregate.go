@@ -13,7 +13,7 @@ import (
 )
 
 // Aggregator is the sink that groups the rows of any number of flows. It keeps
-// only its groups, so a flow's inputs may be released once it has been added. It
+// nothing of a flow's, whose inputs may be released once it has been added. It
 // serves one stream, and is of no use after an error.
 type Aggregator struct {
 	stream  *cuda.Stream

@@ -4,7 +4,7 @@
 // The way is chosen from a sample of the data. Few rows go into one table. Few
 // keys are learnt from the first rows, so that the rest only read a table, which
 // is in shared memory or the L2 cache. Many keys are partitioned. A wrong guess
-// costs time and never changes a result.
+// costs time and never changes a result. Aggregation partitions with the same Splitter.
 package hashing
 
 import (

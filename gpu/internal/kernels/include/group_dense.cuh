@@ -4,16 +4,18 @@
 
 namespace wf {
 
+// A key that ends in an error may be out of its bounds, and must still stay within the table.
 template <class K, int N>
-WF_FN void dense_slots(const bool (&live)[N], const K (&keys)[N], u32 (&slots)[N]) {
+WF_FN void dense_slots(const GroupTable& table, const bool (&live)[N], const K (&keys)[N], u32 (&slots)[N]) {
   WF_UNROLL
-  for (int j = 0; j < N; j++) slots[j] = live[j] ? u32(keys[j].code()) : NO_ROW;
+  for (int j = 0; j < N; j++) slots[j] = live[j] ? lesser(u32(keys[j].code()), u32(table.capacity) - 1) : NO_ROW;
 }
 
 // The same, less the rows whose state another has taken, which spares the table its atomics. The whole warp calls it.
 template <class K, class State, int N>
-WF_FN void pooled_slots(const bool (&live)[N], const K (&keys)[N], State (&states)[N], u32 (&slots)[N]) {
-  dense_slots(live, keys, slots);
+WF_FN void pooled_slots(const GroupTable& table, const bool (&live)[N], const K (&keys)[N], State (&states)[N],
+                        u32 (&slots)[N]) {
+  dense_slots(table, live, keys, slots);
   bool repeats = false;
   WF_UNROLL
   for (int j = 1; j < N; j++) repeats |= (slots[j] == slots[j - 1]) & live[j];
@@ -50,7 +52,7 @@ struct SharedDenseSink {
   template <class K, int N>
   WF_FN void add(const Row (&)[N], const bool (&live)[N], const K (&keys)[N], State (&states)[N]) const {
     u32 slots[N];
-    dense_slots(live, keys, slots);
+    dense_slots(launch.table, live, keys, slots);
     if (!OWN_COPIES && launch.copy_shift < 3 && crowds_shared(slots)) pool_rows(slots, states);
     WF_UNROLL
     for (int j = 0; j < N; j++) {
@@ -88,7 +90,7 @@ struct DenseSink {
   WF_FN void add(const Row (&)[N], const bool (&live)[N], const K (&keys)[N], State (&states)[N]) const {
     u32 slots[N];
     u64 old[N];
-    pooled_slots(live, keys, states, slots);
+    pooled_slots(launch.table, live, keys, states, slots);
     WF_UNROLL
     for (int j = 0; j < N; j++) old[j] = slots[j] != NO_ROW ? states[j].begin_adding(launch.table, slots[j]) : 0;
     WF_UNROLL
@@ -113,7 +115,7 @@ struct ByteCountSink {
   WF_FN void add(const Row (&)[N], const bool (&live)[N], const K (&keys)[N], State (&states)[N]) const {
     static_assert(N * WARP < 256, "a step fits a byte");
     u32 slots[N], old[N];
-    pooled_slots(live, keys, states, slots);
+    pooled_slots(launch.table, live, keys, states, slots);
     const auto step = [&](int j) { return u32(states[j].w[0]) << slots[j] % 4 * 8; };
     WF_UNROLL
     for (int j = 0; j < N; j++)
