@@ -133,7 +133,7 @@ func (c *Cache) Build(ctx context.Context, compiler Compiler, source string) (Bi
 	if err != nil {
 		return Binary{}, err
 	}
-	entry := append(image, digest(name, image)...)
+	entry := slices.Concat(image, digest(name, image))
 	if size := int64(len(entry)); c.written.Add(size) > c.limit/trimShare {
 		c.trim()
 		c.written.Add(size)

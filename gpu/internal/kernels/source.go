@@ -14,8 +14,8 @@ import (
 var headerFiles embed.FS
 
 var (
-	structName  = regexp.MustCompile(`^(?:template <.*> )?struct (?:alignas\(.*\) )?(\w+)`)
-	identifier  = regexp.MustCompile(`[A-Z]\w*`)
+	structName = regexp.MustCompile(`^(?:template <.*> )?struct (?:alignas\(.*\) )?(\w+)`)
+	identifier = regexp.MustCompile(`[A-Z]\w*`)
 )
 
 // unit is source whose includes have been taken out.
