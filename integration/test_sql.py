@@ -88,4 +88,9 @@ def test_uploaded_types_take_inserts_and_deletes(chunked):
     assert stored["at"].cast(pa.int64()).to_pylist() == [0, 0, 0, 10**9]
     result = chunked.sql("SELECT id, city, key, (trips.s.a.b)[2] FROM trips WHERE at >= TIMESTAMP '1970-01-01 01:00'")
     assert result.column_names == ["Id", "city", "key", "b"]
-    assert rows_of(result) == [(4, "Oslo", b"ab", 2), (5, "Lima", b"ab", 2), (7, "Lima", b"ab", 2), (8, "Rome", b"cd", None)]
+    assert rows_of(result) == [
+        (4, "Oslo", b"ab", 2),
+        (5, "Lima", b"ab", 2),
+        (7, "Lima", b"ab", 2),
+        (8, "Rome", b"cd", None),
+    ]

@@ -129,3 +129,54 @@ column "g" must be in GROUP BY or inside an aggregate
 SELECT (SELECT id FROM t)
 ---- error
 more than one
+
+SELECT 'x' AS k, count(*) FROM t WHERE false GROUP BY k
+----
+k|count
+
+SELECT 1 AS one, g FROM t GROUP BY ROLLUP(one, g)
+----
+one|g
+1|NULL
+1|NULL
+1|a
+1|b
+NULL|NULL
+
+SELECT 1 FROM t HAVING true
+----
+?column?
+1
+
+SELECT -id AS id FROM t ORDER BY id
+----
+id
+-5
+-4
+-3
+-2
+-1
+
+SELECT id FROM t ORDER BY id LIMIT 1.5
+----
+id
+1
+2
+
+SELECT g || 'x' || 'y' FROM t GROUP BY g || 'x'
+----
+?column?
+NULL
+axy
+bxy
+
+SELECT s / 4 AS exact, s::bigint / 4 AS whole FROM (SELECT coalesce(sum(v), 0) AS s FROM t) x
+----
+exact|whole
+13.5000000000000000|13
+
+SELECT round(avg(id)), avg(id)::int AS whole, round(avg(id) * 1.07, 2) AS cents, round(sum(v) / 4) AS quarter, round(avg(id::float8)) AS even
+FROM t WHERE id IN (2, 3) OR v = 3
+----
+round|whole|cents|quarter|even
+3|3|2.68|2|2

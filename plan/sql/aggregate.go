@@ -65,8 +65,12 @@ func (s *scope) measure(name string, n *pg.FuncCall) (_ *expr.Aggregate, order [
 	if a.Name != expr.StringAgg && a.Name != expr.Mode { // No other depends on the order.
 		order = nil
 	}
-	wide := a.Name == expr.Sum && expr.ValueType(exprs[0].Type()).Width() == 8
-	return a, order, wide || a.Name != expr.Count && anyNumeric(args)
+	if a.Name == expr.Count {
+		return a, order, false
+	}
+	of := expr.ValueType(args[0].Type())
+	wide := a.Name == expr.Sum && isInteger(of) && of.Width() == 8
+	return a, order, wide || anyNumeric(args...) || isExact(of) && isFloat(a.Type()) && len(args) == 1
 }
 
 // measured gives the argument of an aggregate the type in which PostgreSQL's answer lies.

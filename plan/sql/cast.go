@@ -39,6 +39,9 @@ func (s *scope) convert(from value, to declared) value {
 		l, _ := from.Expr.(*expr.Literal)
 		return value{Expr: decimalLiteral(l.Text())}
 	}
+	if isInteger(to.DataType) {
+		from = s.roundable(from)
+	}
 	e := s.as(from, to.DataType)
 	switch t = expr.ValueType(e.Type()); {
 	case to.fields != 0 && !t.IsMonthInterval():
@@ -123,7 +126,9 @@ func (b *binder) castLiteral(l *expr.Literal, to types.DataType) expr.Expr {
 		return textLiteral(scaled(l.Int(), -from.Scale).FloatString(int(max(from.Scale, 0))))
 	case from.IsFloatingPoint() && (to.IsFixedPoint() || to.ID == types.Float32):
 		return b.cast(textLiteral(strconv.FormatFloat(l.Float(), 'g', -1, 8*from.Width())), to)
-	case from.IsTimestamp() && to.IsTimestamp() && from.TimeZone == to.TimeZone && !isDate(to) && to.ID < from.ID:
+	case from.IsTimestamp() && from.TimeZone == "" && to.TimeZone != "":
+		return b.cast(zoned(l, to.TimeZone), to)
+	case from.IsTimestamp() && to.IsTimestamp() && (from.TimeZone == "") == (to.TimeZone == "") && !isDate(to) && to.ID < from.ID:
 		perTick := big.NewInt(int64(expr.Unit(to) / expr.Unit(from)))
 		ticks := l.Int()
 		return inRange(ticks.Div(ticks.Add(ticks, new(big.Int).Rsh(perTick, 1)), perTick), to)

@@ -114,6 +114,9 @@ func (b *binder) assign(v value, f types.Field) expr.Expr {
 	if to.ID == types.Empty && isNull(v.Expr) {
 		return expr.Null(to)
 	}
+	if isInteger(to) {
+		v = b.roundable(v)
+	}
 	e := b.as(v, to)
 	from := expr.ValueType(e.Type())
 	if !isText(to) && from.ID != types.Empty && !(b.Batch != nil && isText(from)) && family(from) != family(to) {

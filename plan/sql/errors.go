@@ -97,14 +97,11 @@ func (b *binder) enter(n *pg.Node) (before int32) {
 func suggest(name string, candidates []string) string {
 	const longest = 256
 	best, least := "", min(3, 1+len(name)/4)+1
-	if len(name) > 3 {
-		least = max(least, 3) // Two letters that changed places.
-	}
 	for _, candidate := range candidates {
 		if len(name) > longest || max(len(candidate)-len(name), len(name)-len(candidate)) >= least {
 			continue
 		}
-		if d := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate)); d < least && d < len(name) {
+		if d := distance(strings.ToLower(name), strings.ToLower(candidate)); d < least && d < len(name) {
 			best, least = candidate, d
 		}
 	}
@@ -112,6 +109,16 @@ func suggest(name string, candidates []string) string {
 		return ""
 	}
 	return fmt.Sprintf("; did you mean %q?", best)
+}
+
+// distance counts the edits from a to b. It is 1 where just two neighbours have changed places.
+func distance(a, b string) int {
+	for i := 1; i < len(a) && len(a) == len(b); i++ {
+		if a[i-1] != b[i-1] && a[i-1] == b[i] && a[i] == b[i-1] && a[:i-1] == b[:i-1] && a[i+1:] == b[i+1:] {
+			return 1
+		}
+	}
+	return levenshtein.ComputeDistance(a, b)
 }
 
 // syntaxOf has the SQL for the parser's nodes and fields whose own names do not say it.

@@ -123,7 +123,7 @@ func connect(name string, conditions []expr.Expr) expr.Expr {
 
 func (s *scope) oneOf(name, variant string, nodes []*pg.Node) value {
 	args := s.expressions(nodes)
-	return value{Expr: call(name+variant, s.alike(args)...), numeric: anyNumeric(args), name: name}
+	return value{Expr: call(name+variant, s.alike(args)...), numeric: anyNumeric(args...), name: name}
 }
 
 func (s *scope) caseOf(n *pg.CaseExpr) value {
@@ -151,7 +151,7 @@ func (s *scope) caseOf(n *pg.CaseExpr) value {
 	for i := range branches {
 		branches[i].Then = exprs[i]
 	}
-	v := value{Expr: must(expr.NewCase(branches, exprs[len(branches)])), numeric: anyNumeric(results), name: otherwise.name}
+	v := value{Expr: must(expr.NewCase(branches, exprs[len(branches)])), numeric: anyNumeric(results...), name: otherwise.name}
 	if otherwise.name == "" || otherwise.weak {
 		v.name, v.weak = "case", true
 	}

@@ -15,11 +15,12 @@ import (
 // function is a scalar function whose name, types or meaning in PostgreSQL are not those of the function table.
 type function struct {
 	// kinds has a letter for each argument, which says what it asks of an open value:
-	// text, integer, number, a float (to which any number is cast), date or time, a position or a pattern, or any.
+	// text, integer, number, a number to round, a float (to which any number is cast),
+	// date or time, a position or a pattern, or any.
 	// Those that must be given are in upper case, and after a + the last one repeats.
 	kinds string
 	bind  func(s *scope, args []expr.Expr) expr.Expr
-	// numeric says that an integer result is numeric always, and passes that it is if an argument is.
+	// numeric says that PostgreSQL has no form of it that gives an integer, and passes that its result is numeric if an argument is.
 	numeric, passes bool
 }
 
@@ -144,7 +145,7 @@ func (s *scope) apply(name string, args []value, options ...expr.Option) value {
 	f, ok := functions[name]
 	if !ok || len(options) > 0 {
 		entry := must(expr.Lookup(name))
-		return value{Expr: callWith(name, s.tableArguments(entry, args), options...), numeric: entry.Name == "coalesce" && anyNumeric(args)}
+		return value{Expr: callWith(name, s.tableArguments(entry, args), options...), numeric: entry.Name == "coalesce" && anyNumeric(args...)}
 	}
 	kinds, repeats := strings.CutSuffix(f.kinds, "+")
 	if least := len(strings.TrimRight(kinds, "tinfda")); len(args) < least || len(args) > len(kinds) && !repeats {
@@ -154,14 +155,23 @@ func (s *scope) apply(name string, args []value, options ...expr.Option) value {
 	for i, arg := range args {
 		exprs[i] = s.argument(arg, strings.ToLower(kinds)[min(i, len(kinds)-1)])
 	}
-	return value{Expr: f.bind(s, exprs), numeric: f.numeric || f.passes && anyNumeric(args)}
+	v := value{Expr: f.bind(s, exprs), numeric: f.passes && anyNumeric(args...)}
+	if f.numeric && len(args) == 1 && isInteger(exprs[0].Type()) && !args[0].numeric {
+		v.Expr = s.cast(v.Expr, float64Type) // PostgreSQL rounds no integers, and takes them for floats.
+	} else if f.numeric {
+		v.numeric = !isFloat(v.Type()) || anyNumeric(args...)
+	}
+	return v
 }
 
-var kindTypes = map[byte]types.DataType{'t': textType, 'i': int32Type, 'n': float64Type, 'f': float64Type, 'd': timestampType}
+var kindTypes = map[byte]types.DataType{'t': textType, 'i': int32Type, 'n': float64Type, 'r': float64Type, 'f': float64Type, 'd': timestampType}
 
 func (s *scope) argument(v value, kind byte) expr.Expr {
 	if kind == 'p' && s.Describe && v.open != nil && v.open.parameter > 0 {
 		kind = 'i'
+	}
+	if kind == 'r' {
+		v = s.roundable(v)
 	}
 	e := s.as(v, kindTypes[kind])
 	if kind == 'f' && isNumber(e.Type()) {
@@ -217,7 +227,7 @@ func remainder(_ *scope, args []expr.Expr) expr.Expr {
 
 // rounding gives a decimal the scale that it was rounded to. A float's halves go to the even number.
 func rounding(name string) function {
-	return function{kinds: "Ni", numeric: true, bind: func(s *scope, args []expr.Expr) expr.Expr {
+	return function{kinds: "Ri", numeric: true, bind: func(s *scope, args []expr.Expr) expr.Expr {
 		t := expr.ValueType(args[0].Type())
 		if t.IsFloatingPoint() && name == "round" && len(args) == 1 {
 			return callWith(name, args, option("rounding", "TIE_TO_EVEN"))

@@ -11,7 +11,8 @@ import (
 
 var timeFunctions = map[string]function{
 	"now": now, "transaction_timestamp": now, "statement_timestamp": now,
-	"extract": {kinds: "TD", bind: extract, numeric: true}, "date_part": {kinds: "TD", bind: extract, numeric: true},
+	"extract":   {kinds: "TD", bind: extract, numeric: true},
+	"date_part": {kinds: "TD", bind: func(s *scope, args []expr.Expr) expr.Expr { return s.cast(extract(s, args), float64Type) }},
 	"date_trunc": {kinds: "TD", bind: func(s *scope, args []expr.Expr) expr.Expr {
 		if isDate(args[1].Type()) {
 			args[1] = s.cast(args[1], instantType)

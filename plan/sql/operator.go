@@ -22,7 +22,7 @@ func (s *scope) operation(n *pg.A_Expr) (v value) {
 		return value{Expr: s.between(n)}
 	case pg.A_Expr_Kind_AEXPR_NULLIF:
 		args := s.expressions([]*pg.Node{left, right})
-		return value{Expr: call("nullif", s.alike(args)...), numeric: anyNumeric(args) || !isInteger(args[1].Type()) && isNumber(args[1].Type()), name: "nullif"}
+		return value{Expr: call("nullif", s.alike(args)...), numeric: anyNumeric(args...) || isInteger(args[0].Type()) && !isInteger(args[1].Type()) && isNumber(args[1].Type()), name: "nullif"}
 	case pg.A_Expr_Kind_AEXPR_IN:
 		if v.Expr = s.inList(left, right.GetList().GetItems()); operator == "<>" {
 			v.Expr = not(v.Expr)
@@ -161,7 +161,7 @@ func (s *scope) sum(operator string, x, y value) value {
 		y = s.step(y, t)
 	case !t.IsTimestamp():
 		first, second := s.numbers(x, y)
-		return value{Expr: arithmetic(operator, function, first, second), numeric: x.numeric || y.numeric}
+		return value{Expr: arithmetic(operator, function, first, second), numeric: anyNumeric(x, y)}
 	}
 	time, step := s.typed(x), s.as(y, t)
 	if isDate(t) && expr.ValueType(step.Type()).TimeOfDay {
@@ -218,7 +218,7 @@ func (s *scope) product(operator string, x, y value) value {
 		return value{Expr: s.cast(s.cast(call(function, ticks, factor), int64Type), durationType)}
 	}
 	first, second := s.numbers(x, y)
-	numeric := x.numeric || y.numeric
+	numeric := anyNumeric(x, y)
 	if operator == "/" && numeric && isInteger(first.Type()) && isInteger(second.Type()) {
 		first = s.cast(first, float64Type)
 	}

@@ -20,8 +20,7 @@ import (
 // The limits of a statement's text. The parser is C that recurses without a
 // check, and that copies a subtree once for each node above it.
 const (
-	MaxBytes      = 16 << 20
-	MaxTokens     = 1 << 22
+	MaxBytes      = 8 << 20
 	MaxParameters = 1 << 16
 	// MaxDepth bounds the operators, keywords and brackets that lie one inside another.
 	MaxDepth = 4000
@@ -128,9 +127,6 @@ func (n nesting) depth() int { return n.chain + max(n.deepest, n.item+n.inner) }
 func (n *nesting) endItem() { n.deepest, n.item, n.inner = max(n.deepest, n.item+n.inner), 0, 0 }
 
 func (t *text) checkSize(tokens []*pg.ScanToken) {
-	if len(tokens) > MaxTokens {
-		invalid("the statement has more than %d tokens", MaxTokens)
-	}
 	limit, open := min(MaxDepth, maxCopies/max(len(tokens), 1)), []nesting{{}}
 	afterDot := false
 	for _, token := range tokens {

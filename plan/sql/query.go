@@ -126,7 +126,7 @@ func (b *binder) setOperation(n *pg.SelectStmt, env environment) relation {
 		for i, e := range b.alike(cells) {
 			values[i][c].Expr = e
 		}
-		result.columns[c].constant, result.columns[c].numeric = nil, anyNumeric(cells)
+		result.columns[c].constant, result.columns[c].numeric = nil, anyNumeric(cells...)
 	}
 	inputs := must(ir.Conform(each(ir.Positions(len(sides)), func(i int) ir.Rel { return projected(sides[i].rel, exprsOf(values[i])) })))
 	kind := ir.LeftSemi

@@ -96,6 +96,14 @@ func (b *binder) parseTime(text string, t types.DataType) *expr.Literal {
 	return timeLiteral(wall, t)
 }
 
+// zoned reads a date or a timestamp without a zone by a zone's clock.
+func zoned(l *expr.Literal, zone string) *expr.Literal {
+	nanos := new(big.Int).Mul(l.Int(), big.NewInt(int64(expr.Unit(l.Type()))))
+	seconds, rest := nanos.DivMod(nanos, big.NewInt(int64(time.Second)), new(big.Int))
+	t := types.DataType{ID: max(l.Type().ID, types.TimestampMicroseconds), TimeZone: zone}
+	return timeLiteral(instantOf(time.Unix(seconds.Int64(), rest.Int64()), must(expr.Location(zone))), t)
+}
+
 // instantOf returns when a zone's clock reads wall: the later instant of two, and past the gap if there is none.
 func instantOf(wall time.Time, zone *time.Location) time.Time {
 	offsetAt := func(at time.Time) time.Duration {

@@ -42,7 +42,8 @@ func isText(t types.DataType) bool {
 
 func isInteger(t types.DataType) bool { return expr.ValueType(t).IsIntegralNotBool() }
 func isExact(t types.DataType) bool   { return isInteger(t) || expr.ValueType(t).IsFixedPoint() }
-func isNumber(t types.DataType) bool  { return isExact(t) || expr.ValueType(t).IsFloatingPoint() }
+func isFloat(t types.DataType) bool   { return expr.ValueType(t).IsFloatingPoint() }
+func isNumber(t types.DataType) bool  { return isExact(t) || isFloat(t) }
 
 func isDate(t types.DataType) bool {
 	t = expr.ValueType(t)

@@ -17,8 +17,8 @@ type value struct {
 	// name is that of the result column, and weak says that a cast's would replace it.
 	name string
 	weak bool
-	// numeric marks an integer that PostgreSQL would hold as a numeric or a float,
-	// such as a sum of bigints. Its quotients keep their fraction.
+	// numeric marks an integer or a float that PostgreSQL would hold as a numeric, such as the sum
+	// or the mean of bigints. Its quotients keep their fraction, and it is rounded by its digits.
 	numeric bool
 }
 
@@ -34,8 +34,18 @@ func exprsOf(values []value) []expr.Expr {
 	return each(values, func(v value) expr.Expr { return v.Expr })
 }
 
-func anyNumeric(values []value) bool {
-	return slices.ContainsFunc(values, func(v value) bool { return v.numeric })
+// anyNumeric reports whether what is computed from values is numeric, as it is not beside a true float.
+func anyNumeric(values ...value) bool {
+	return slices.ContainsFunc(values, func(v value) bool { return v.numeric }) &&
+		!slices.ContainsFunc(values, func(v value) bool { return !v.numeric && isFloat(v.Type()) })
+}
+
+// roundable returns v as a decimal, if it is a float only here.
+func (b *binder) roundable(v value) value {
+	if v.numeric && isFloat(v.Type()) {
+		v.Expr = b.cast(v.Expr, namedTypes["numeric"])
+	}
+	return v
 }
 
 func isLiteral(e expr.Expr) bool {
@@ -165,8 +175,9 @@ func onClockOf(e expr.Expr, t types.DataType) expr.Expr {
 	if t.TimeZone == "" || !own.IsTimestamp() || own.TimeZone != "" {
 		return e
 	}
-	if own.ID > t.ID {
-		t.ID = own.ID
+	if t.ID = max(t.ID, own.ID); isLiteral(e) && !e.Nullable() {
+		l, _ := e.(*expr.Literal)
+		return fitted(zoned(l, t.TimeZone), t)
 	}
 	return must(expr.NewCast(e, t, expr.CastError))
 }

@@ -39,7 +39,7 @@ func (s *scope) rowsOf(rows [][]value) relation {
 	for c := range fields {
 		values := each(rows, func(row []value) value { return row[c] })
 		typed := s.alike(values)
-		fields[c], numeric[c] = types.Field{Name: "column" + strconv.Itoa(c+1), Type: commonType(typed)}, anyNumeric(values)
+		fields[c], numeric[c] = types.Field{Name: "column" + strconv.Itoa(c+1), Type: commonType(typed)}, anyNumeric(values...)
 		for r, e := range typed {
 			exprs[r][c] = s.cast(e, fields[c].Type)
 		}

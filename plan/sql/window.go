@@ -73,7 +73,7 @@ func (s *scope) window(f *expr.Function, n *pg.FuncCall) value {
 	if f.Windowed {
 		only(n, "funcname", "args", "over", "funcformat")
 		args, options := inner.arguments(n)
-		w.Calls, numeric = []*expr.Window{must(expr.NewWindow(f.Name, s.windowArguments(f.Name, args), frame, options...))}, anyNumeric(args)
+		w.Calls, numeric = []*expr.Window{must(expr.NewWindow(f.Name, s.windowArguments(f.Name, args), frame, options...))}, anyNumeric(args...)
 	} else {
 		only(n, "funcname", "args", "over", "funcformat", "agg_star", "agg_filter", "agg_distinct")
 		var a *expr.Aggregate
