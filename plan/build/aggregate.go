@@ -51,7 +51,7 @@ func (g Grouping) BySet(set []int) (ir.Rel, []expr.Expr, error) {
 	for place, k := range set {
 		exprs[k] = columns[place]
 	}
-	return grouped, append(exprs, columns[len(set):]...), nil
+	return grouped, slices.Concat(exprs, columns[len(set):]), nil
 }
 
 // group is an Aggregate, or with no measures a distinct.

@@ -119,7 +119,8 @@ func (b *binder) assign(v value, f types.Field) expr.Expr {
 	}
 	e := b.as(v, to)
 	from := expr.ValueType(e.Type())
-	if !isText(to) && from.ID != types.Empty && !(b.Batch != nil && isText(from)) && family(from) != family(to) {
+	unknown := from.ID == types.Empty || b.Batch != nil && isText(from)
+	if !isText(to) && !unknown && family(from) != family(to) {
 		fail(types.ErrTypeMismatch, "column %.200q is %s, and the value is %s; cast it", f.Name, TypeName(to), TypeName(from))
 	}
 	if l, ok := e.(*expr.Literal); ok && to.IsNested() && !l.IsNull() {

@@ -305,7 +305,7 @@ func (s *scope) similar(operator string, x value, args []value) expr.Expr {
 			out.WriteString(`\` + c)
 		case c == escape.Text():
 			escaped = true
-		case c == `\` || !inClass && strings.Contains(".^$", c):
+		case c == `\` || !inClass && (r == '.' || r == '^' || r == '$'):
 			out.WriteString(`\` + c)
 		case r == '%' && !inClass:
 			out.WriteString(".*")
