@@ -11,6 +11,8 @@ import (
 	"warpflight/exec"
 	"warpflight/exec/catalog"
 	"warpflight/gpu/expr"
+	"warpflight/gpu/gputest"
+	"warpflight/gpu/types"
 	"warpflight/plan/ir"
 )
 
@@ -100,4 +102,13 @@ func TestWhatMakesAQueryStale(t *testing.T) {
 
 	_, err := s.engine().Prepare(t.Context(), exec.Request{SQL: "CREATE TEMP TABLE u (a int)"})
 	require.ErrorIs(t, err, exec.ErrNoSession)
+}
+
+func TestInsertChecksAFixedSize(t *testing.T) {
+	s := newSession(t)
+	s.store(1, gputest.Col(types.DataType{ID: types.String, Binary: true, Form: types.FixedSize, Size: 2}, "ab"))
+	s.ask("INSERT INTO t VALUES ('cd'), (NULL)")
+	_, err := s.try(t.Context(), exec.Request{SQL: "INSERT INTO t VALUES ('ef'), ('g')"})
+	require.ErrorIs(t, err, types.ErrInvalidArgument)
+	require.Equal(t, []string{`\x6162`, `\x6364`, "NULL"}, s.ask("TABLE t"))
 }
