@@ -3,8 +3,10 @@ package exec_test
 import (
 	"cmp"
 	"context"
+	"embed"
 	"flag"
 	"fmt"
+	"io/fs"
 	"math"
 	"math/big"
 	"os"
@@ -29,6 +31,11 @@ import (
 	"warpflight/gpu/types"
 )
 
+// The files are embedded, as the test also runs on machines without the source.
+//
+//go:embed testdata/*.sql
+var logicFiles embed.FS
+
 var postgres = flag.String("postgres", "", "rewrite the answers of testdata/*.sql by asking this PostgreSQL database, whose schema public is emptied")
 
 // A logicCase is a statement, a line that starts with ----, and the lines of its answer. After the dashes may come:
@@ -46,7 +53,7 @@ type logicCase struct {
 
 func readCases(t *testing.T, path string) (cases []logicCase) {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Clean(path))
+	text, err := logicFiles.ReadFile(path)
 	require.NoError(t, err)
 	for block := range strings.SplitSeq(strings.TrimSpace(string(text)), "\n\n") {
 		sql, rest, ok := strings.Cut(block, "\n----")
@@ -96,7 +103,7 @@ func askPostgres(t *testing.T, path string, cases []logicCase) {
 }
 
 func TestSQLLogic(t *testing.T) {
-	paths, err := filepath.Glob("testdata/*.sql")
+	paths, err := fs.Glob(logicFiles, "testdata/*.sql")
 	require.NoError(t, err)
 	require.NotEmpty(t, paths)
 	for _, path := range paths {
