@@ -238,7 +238,7 @@ def test_an_abandoned_upload_leaves_no_file(tmp_path):
 
 def flip(file):
     content = bytearray(file.read_bytes())
-    content[len(content) // 2] ^= 1
+    content[40] ^= 1  # In a header. Damage to rows is met only when they are read.
     file.write_bytes(content)
 
 

@@ -2,6 +2,7 @@
 
 A time runs from sending the plan until the client has the last batch. The cold one starts from an empty kernel cache,
 which the queries then share. WARPFLIGHT_BIN and WARPFLIGHT_TEST_DEVICE choose the server and its device.
+With --device-memory it also times a scan of lineitem that streams through that budget.
 The figures are derived from TPC-H and are not audited results.
 """
 
@@ -13,7 +14,7 @@ import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
@@ -24,11 +25,17 @@ import pyarrow as pa
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import harness
+import monitor
 import tpch
 from answers import assert_same_rows, rows_of
 from cases import Case, Suite
 
 Q11_FRACTION = "0.0001"
+LOADED, EVICTED = "warpflight_loaded_bytes_total", "warpflight_evicted_bytes_total"
+WIDE_SCAN = """
+    SELECT sum(l_orderkey + l_partkey + l_suppkey + l_linenumber), sum(l_quantity + l_extendedprice + l_discount + l_tax),
+        max(l_shipdate), max(l_commitdate), max(l_receiptdate)
+    FROM lineitem WHERE l_comment LIKE 'a%' AND l_returnflag <> l_linestatus AND l_shipmode <> l_shipinstruct"""
 
 
 @dataclass(frozen=True)
@@ -67,13 +74,29 @@ def measure(query: Callable[[], pa.Table], runs: int) -> Timing:
     return Timing(answer, times[0], statistics.median(times[1:] or times))
 
 
-def run_warpflight(cases: list[Case], data: Path, runs: int, analyze: Path | None, sql: bool) -> dict[str, Timing]:
+def time_streamed_scan(server: harness.Server) -> None:
+    """Prints, for each of a few runs, the rate at which packed columns came to the device."""
+    address = monitor.metrics_address(server)
+    for _ in range(5):
+        before, started = monitor.scrape(address), time.perf_counter()
+        server.stream(harness.statement(WIDE_SCAN)).read_all()
+        seconds, after = time.perf_counter() - started, monitor.scrape(address)
+        loaded, evicted = ((after[name] - before[name]) / 1e9 for name in (LOADED, EVICTED))
+        rate = f"{loaded:.3f} GB in {1000 * seconds:.1f} ms, {loaded / seconds:.1f} GB/s"
+        print(f"Streamed scan: {rate}; {evicted:.3f} GB evicted", flush=True)
+
+
+def run_warpflight(
+    cases: list[Case], data: Path, runs: int, analyze: Path | None, sql: bool, budgets: Sequence[str] = ()
+) -> dict[str, Timing]:
     timings, reports = {}, []
     started = time.perf_counter()
-    with harness.Server("--load", data) as server:
+    with harness.Server("--load", data, *budgets, *([monitor.METRICS] if budgets else [])) as server:
         seconds, info = time.perf_counter() - started, json.loads(server.action("info"))
         memory = f"{info['memory_in_use'] / 1e9:.2f} of {info['memory_bytes'] / 1e9:.0f} GB in use"
         print(f"Warpflight on {info['device_name']}: started and loaded in {seconds:.1f} s, {memory}", flush=True)
+        if budgets:
+            time_streamed_scan(server)
 
         def query(case: Case) -> pa.Table:
             return server.stream(harness.command(case.plan)).read_all()
@@ -165,7 +188,15 @@ def main() -> None:
     parser.add_argument("--sql", action="store_true", help="also time each query as SQL text, through Flight SQL")
     parser.add_argument("--analyze", type=Path, help="a file for the rows, time and memory of each step")
     parser.add_argument("--keep-kernels", action="store_true", help="use your kernel cache, so that cold is a restart")
+    parser.add_argument(
+        "--device-memory",
+        metavar="SIZE",
+        help="the server's budget; with --duckdb none, answers are checked against a server without one",
+    )
+    parser.add_argument("--host-memory", metavar="SIZE", help="the server's budget for what does not fit the device")
     options = parser.parse_args()
+    sizes = {"--device-memory": options.device_memory, "--host-memory": options.host_memory}
+    budgets = [f"{flag}={size}" for flag, size in sizes.items() if size]
 
     suite = Suite.load(options.plans) if options.plans else plan(options.scale)
     if Decimal(suite.scale) != Decimal(options.scale):
@@ -182,9 +213,11 @@ def main() -> None:
         if not options.keep_kernels:
             os.environ["XDG_CACHE_HOME"] = scratch
         print(f"TPC-H at scale {options.scale}; a warm time is the median of {options.runs} runs", flush=True)
-        ours = run_warpflight(cases, data, options.runs, options.analyze, options.sql)
+        ours = run_warpflight(cases, data, options.runs, options.analyze, options.sql, budgets)
         in_memory = options.duckdb == "tables"
         theirs = {} if options.duckdb == "none" else run_duckdb(cases, data, options.runs, in_memory)
+        if budgets and not theirs:
+            theirs = run_warpflight(cases, data, 0, None, False)
     sys.exit(0 if report(cases, ours, theirs, in_memory) else 1)
 
 

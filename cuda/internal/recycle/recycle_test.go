@@ -48,3 +48,15 @@ func TestABinIsBounded(t *testing.T) {
 	require.Len(t, r.Empty(), spareBlocks)
 	require.Zero(t, r.Take(1, 1))
 }
+
+func TestABinKeepsWithinABudget(t *testing.T) {
+	r := New(1 << 20)
+	r.SetBudget(10_000)
+	r.Add(1, 3000)
+	keep(r, 0, 2, 2000)
+	keep(r, 0, 3, 2000)
+	require.Empty(t, r.MakeRoom(3000))
+	require.Equal(t, []Block{{Address: 2, bytes: 2000, freedAt: 1}}, r.MakeRoom(3001))
+	require.Empty(t, r.MakeRoom(5000))
+	require.Len(t, r.MakeRoom(20_000), 1)
+}
