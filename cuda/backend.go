@@ -65,8 +65,8 @@ const (
 	simulatedL2Bytes         = 256 << 10
 )
 
-func gpuTarget(architecture int) (target, error) {
-	compiler, err := nvrtc.New(architecture)
+func gpuTarget(architecture int, driver nvrtc.Version) (target, error) {
+	compiler, err := nvrtc.New(architecture, driver)
 	return target{compiler, platform.GPU()}, err
 }
 
@@ -76,7 +76,7 @@ func openGPU(ordinal int) (*Device, error) {
 		return nil, err
 	}
 	p := context.Properties()
-	t, err := gpuTarget(p.Architecture)
+	t, err := gpuTarget(p.Architecture, nvrtc.Version(driver.Version()))
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", p.Name, err), context.Close())
 	}

@@ -148,7 +148,7 @@ func (d *Device) prepareCompilers(o Options) (err error) {
 		return err
 	}
 	for _, architecture := range o.CrossCompile {
-		t, err := gpuTarget(architecture)
+		t, err := gpuTarget(architecture, 0)
 		if err != nil {
 			return err
 		}

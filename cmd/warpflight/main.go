@@ -15,12 +15,16 @@ import (
 	"github.com/alecthomas/kong"
 
 	"warpflight/flight"
+	"warpflight/internal/version"
 )
 
 type commands struct {
 	Serve serveCommand `cmd:"" help:"Hold tables in device memory and answer Arrow Flight and Flight SQL calls."`
 	SQL   sqlCommand   `cmd:"" name:"sql" help:"Run SQL on a server: one query, a script, or a shell."`
 	Plan  planCommand  `cmd:"" help:"Run the Substrait plan in a file and print its rows."`
+
+	Doctor  doctorCommand    `cmd:"" help:"Report the GPU, driver, NVRTC and host compiler, and say what to install."`
+	Version kong.VersionFlag `help:"Print the version."`
 }
 
 func main() {
@@ -34,6 +38,7 @@ func main() {
 		kong.Description("Arrow tables in GPU memory, queried with SQL and Substrait plans over Arrow Flight."),
 		kong.ShortUsageOnError(),
 		kong.Vars{"address": "127.0.0.1:31337", "max_calls": strconv.Itoa(flight.DefaultMaxCalls), "stall_timeout": flight.DefaultStallTimeout.String()},
+		kong.Vars{"version": "warpflight " + version.Full()},
 		kong.BindToProvider(untilSignal),
 	)
 	err := command.Run()

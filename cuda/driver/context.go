@@ -93,8 +93,30 @@ func Open(ordinal int) (*Context, error) {
 }
 
 // Properties describes the GPU.
-func (c *Context) Properties() Properties {
-	d := c.device
+func (c *Context) Properties() Properties { return properties(c.device) }
+
+// Devices describes every GPU, and opens none.
+func Devices() ([]Properties, error) {
+	count, err := countDevices()
+	all := make([]Properties, count)
+	for ordinal := range count {
+		var device C.wf_device
+		if err := check("describe the GPU", C.wf_describe(C.int(ordinal), &device)); err != nil {
+			return nil, err
+		}
+		all[ordinal] = properties(device)
+	}
+	return all, err
+}
+
+// Version returns the version of CUDA that the driver supports, as 1204 for 12.4, or 0 if there is no driver.
+func Version() int {
+	_, _ = countDevices() // It loads the driver, whose version holds even if it cannot start.
+	version := int(C.wf_driver_version())
+	return version/1000*100 + version%1000/10
+}
+
+func properties(d C.wf_device) Properties {
 	return Properties{
 		Name:            C.GoString(&d.name[0]),
 		Architecture:    int(d.major*10 + d.minor),

@@ -23,6 +23,7 @@ enum {
 // The driver's functions and their parameters. All return a CUresult.
 #define FUNCTIONS(F)                                                                                            \
   F(cuInit, unsigned)                                                                                           \
+  F(cuDriverGetVersion, int*)                                                                                   \
   F(cuGetErrorName, int, const char**)                                                                          \
   F(cuGetErrorString, int, const char**)                                                                        \
   F(cuDeviceGetCount, int*)                                                                                     \
@@ -90,8 +91,14 @@ const char* wf_error_text(int status) {
 
 int wf_init(int* device_count) { return cuInit(0) ?: cuDeviceGetCount(device_count); }
 
-static int describe(wf_device* d) {
-  return cuDeviceGetName(d->name, sizeof d->name, d->device)
+int wf_driver_version(void) {
+  int version;
+  return cuDriverGetVersion && !cuDriverGetVersion(&version) ? version : 0;
+}
+
+int wf_describe(int ordinal, wf_device* d) {
+  return cuDeviceGet(&d->device, ordinal)
+             ?: cuDeviceGetName(d->name, sizeof d->name, d->device)
              ?: cuDeviceGetAttribute(&d->major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, d->device)
              ?: cuDeviceGetAttribute(&d->minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, d->device)
              ?: cuDeviceGetAttribute(&d->multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, d->device)
@@ -101,7 +108,7 @@ static int describe(wf_device* d) {
 }
 
 int wf_open(int ordinal, wf_device* d) {
-  int status = cuDeviceGet(&d->device, ordinal) ?: describe(d) ?: cuDevicePrimaryCtxRetain(&d->context, d->device);
+  int status = wf_describe(ordinal, d) ?: cuDevicePrimaryCtxRetain(&d->context, d->device);
   if (status) return status;
   // Otherwise the pool gives its memory back at every wait, and each operator pays to map it again.
   uint64_t keep_all = UINT64_MAX;

@@ -26,6 +26,10 @@ const char* wf_error_name(int status);
 const char* wf_error_text(int status);
 
 int wf_init(int* device_count);
+// Returns the version of CUDA that the driver supports, as 12040 for 12.4, or 0 if it is not loaded.
+int wf_driver_version(void);
+// Fills in all but the context and the pool.
+int wf_describe(int ordinal, wf_device* device);
 int wf_open(int ordinal, wf_device* device);
 int wf_close(const wf_device* device);
 // Waits for all streams, then gives the pool's unused memory back to the driver.

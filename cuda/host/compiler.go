@@ -55,6 +55,13 @@ func NewCompiler(simulated bool) (*Compiler, error) {
 // Identity names the compiler's version, its flags and the processor's features.
 func (c *Compiler) Identity() string { return c.identity }
 
+// Version returns the first line that the compiler says of itself.
+func (c *Compiler) Version(ctx context.Context) (string, error) {
+	output, err := c.run(ctx, os.TempDir(), "", "--version")
+	line, _, _ := strings.Cut(string(output), "\n")
+	return line, err
+}
+
 // Compile returns a shared library.
 func (c *Compiler) Compile(ctx context.Context, source string) ([]byte, error) {
 	dir, err := os.MkdirTemp("", "warpflight-kernel-")

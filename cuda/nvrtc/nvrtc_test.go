@@ -22,7 +22,7 @@ func compiler(t *testing.T) *nvrtc.Compiler {
 	if os.Getenv("WARPFLIGHT_TEST_NVRTC") != "1" && os.Getenv("WARPFLIGHT_TEST_DEVICE") != "cuda" {
 		t.Skip("needs NVRTC: set WARPFLIGHT_TEST_NVRTC=1")
 	}
-	c, err := nvrtc.New(90)
+	c, err := nvrtc.New(90, 0)
 	require.NoError(t, err)
 	return c
 }

@@ -25,10 +25,10 @@ var layers = []struct {
 	{"gpu", []string{"gpu", "cuda"}},
 	{"plan", []string{"plan", "gpu/types", "gpu/expr"}},
 	{"exec", []string{"exec", "plan", "gpu", "cuda"}},
-	{"flight", []string{"flight", "exec", "plan", "gpu", "cuda"}},
+	{"flight", []string{"flight", "exec", "plan", "gpu", "cuda", "internal/version"}},
 	{"integration/bench", []string{"gpu", "cuda"}},
 	{"examples", []string{"flight", "plan", "gpu", "cuda"}},
-	{"cmd", []string{"integration/bench", "flight", "exec", "plan", "gpu", "cuda"}},
+	{"cmd", []string{"integration/bench", "flight", "exec", "plan", "gpu", "cuda", "internal/version"}},
 }
 
 func within(pkg string, folders ...string) bool {

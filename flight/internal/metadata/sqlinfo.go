@@ -2,7 +2,6 @@ package metadata
 
 import (
 	"maps"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 
 	"warpflight/exec/arrowio"
 	"warpflight/exec/catalog"
+	"warpflight/internal/version"
 	"warpflight/plan/sql"
 )
 
@@ -27,15 +27,10 @@ func bits[T ~int32](members ...T) (mask int32) {
 	return mask
 }
 
-func version() string {
-	build, _ := debug.ReadBuildInfo()
-	return strings.TrimPrefix(build.Main.Version, "v")
-}
-
 // sqlInfo has every value, each in the type that JDBC casts it to.
 var sqlInfo = map[pb.SqlInfo]any{
 	pb.SqlInfo_FLIGHT_SQL_SERVER_NAME:                          "Warpflight",
-	pb.SqlInfo_FLIGHT_SQL_SERVER_VERSION:                       version(),
+	pb.SqlInfo_FLIGHT_SQL_SERVER_VERSION:                       version.Number,
 	pb.SqlInfo_FLIGHT_SQL_SERVER_ARROW_VERSION:                 arrow.PkgVersion,
 	pb.SqlInfo_FLIGHT_SQL_SERVER_READ_ONLY:                     false,
 	pb.SqlInfo_FLIGHT_SQL_SERVER_SQL:                           true,
