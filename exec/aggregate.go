@@ -43,7 +43,13 @@ func (c *compiler) compileAggregate(rel *ir.Aggregate, having *ir.Filter) (*step
 		label, facts.Wanted = label+" | "+having.String(), having.Condition
 	}
 	keys := plainKeys(rel, facts)
-	return ch.into(label, func(r *run, out sink) error { return r.aggregate(ch, keys, out) }), nil
+	return ch.into(label, func(r *run, out sink) error {
+		return keys.whilePinned(r, func(keys groupKeys) error {
+			return r.blocking(ch.inputs[0],
+				func(a *attempt) error { return r.aggregate(ch, keys, a.to(out)) },
+				func(a *attempt) error { return r.aggregateSpilling(ch, keys, a.to(out)) })
+		})
+	}), nil
 }
 
 func (r *run) aggregate(ch chain, keys groupKeys, out sink) error {
@@ -68,7 +74,7 @@ func (r *run) aggregate(ch chain, keys groupKeys, out sink) error {
 	if err != nil {
 		return err
 	}
-	return groups.Result(r.ctx, int(r.options.MaxColumnBytes), func(t *column.Table, n int) error {
+	return groups.Result(r.ctx, r.columnBytes(), func(t *column.Table, n int) error {
 		return keys.decode(r, chunk{t, n}, out)
 	})
 }

@@ -30,7 +30,9 @@ type chain struct {
 // chainOf is the chain without stages.
 func chainOf(source *step) chain {
 	return chain{inputs: []*step{source}, flows: func(r *run, out flowSink) error {
-		return r.each(source, func(c chunk) error { return out(pipeline.From(c.table, c.rows)) })
+		return r.each(source, func(c chunk) error {
+			return c.cut(2*r.sliceBytes(), func(c chunk) error { return out(pipeline.From(c.table, c.rows)) })
+		})
 	}}
 }
 
@@ -106,5 +108,5 @@ func (ch chain) materialized() *step {
 }
 
 func (r *run) materialize(f pipeline.Flow, out sink) error {
-	return f.Chunks(r.ctx, r.s, int(r.options.MaxColumnBytes), func(t *column.Table, n int) error { return out(chunk{t, n}) })
+	return f.Slices(r.ctx, r.s, r.sliceBytes(), r.columnBytes(), func(t *column.Table, n int) error { return out(chunk{t, n}) })
 }

@@ -3,6 +3,7 @@ package exec
 import (
 	"errors"
 	"fmt"
+	"sync"
 
 	"warpflight/gpu"
 	"warpflight/gpu/column"
@@ -11,6 +12,7 @@ import (
 	"warpflight/gpu/types"
 	"warpflight/gpu/window"
 	"warpflight/plan/ir"
+	"warpflight/plan/opt"
 )
 
 // compiler cuts one plan into steps.
@@ -19,11 +21,14 @@ type compiler struct {
 	readers map[ir.Rel]int // How many times each relation is an input.
 
 	subplans map[ir.Rel]*subplan
+	// ordered says of each relation whether the order of its rows can show. Only a run that spills asks.
+	ordered func() map[ir.Rel]bool
 }
 
 // compile turns a plan into the steps that compute it.
 func (e *Engine) compile(root ir.Rel) (*step, error) {
 	c := &compiler{options: e.options, readers: ir.Readers(root), subplans: map[ir.Rel]*subplan{}}
+	c.ordered = sync.OnceValue(func() map[ir.Rel]bool { return opt.OrderShows(root) })
 	return c.compile(root)
 }
 
@@ -67,7 +72,7 @@ func (c *compiler) compileRelation(rel ir.Rel) (*step, error) {
 		if err != nil {
 			return nil, err
 		}
-		st.produce = func(r *run, out sink) error { return r.window(st.inputs[0], w, out) }
+		st.produce = func(r *run, out sink) error { return r.window(st.inputs[0], rel, w, c.ordered, out) }
 	case *ir.Compact:
 		st.produce = func(r *run, out sink) error { return r.compact(st.inputs[0], rel, out) }
 	case *ir.Summary:

@@ -39,48 +39,89 @@ func (r *run) listedKeys(call ir.Call) (*column.Column, error) {
 // rekey runs a dictionary function whose keys depend on the whole input. It
 // finds them first, and then encodes each chunk with that one column of keys.
 func (r *run) rekey(input *step, call ir.Call, out sink) error {
-	var (
-		held         owner
-		chunks, args []*column.Table
-		columns      []*column.Column // of all args
-	)
-	defer held.release()
-	err := r.each(input, func(c chunk) error {
-		values, err := held.chunk(r.project(c, nil, call.Args[:len(call.Output)]...))
-		if err == nil {
-			chunks, args = append(chunks, hold(&held, c.table.Retain())), append(args, values.table)
-			columns = append(columns, values.table.Columns()...)
+	rekey := func(in source, a *attempt) error {
+		rows := r.newQueue()
+		defer rows.Release()
+		if err := r.extended(in, call.Args[:len(call.Output)]...)(rows.push); err != nil || rows.Chunks() == 0 {
+			return err
 		}
-		return err
-	})
-	if err != nil || len(chunks) == 0 {
-		return err
+		return r.encodeAll(rows, call, a.to(out))
 	}
+	return r.blocking(input,
+		func(a *attempt) error { return rekey(r.rowsOf(input), a) },
+		func(a *attempt) error { return rekey(r.cut(r.rowsOf(input)), a) })
+}
+
+// encodeAll replaces the last columns of the rows, which are the arguments of call, by its results.
+func (r *run) encodeAll(rows queue, call ir.Call, out sink) error {
 	encode := func(c *column.Column, index types.ID) (*column.Column, error) {
 		return gpu.Encode(r.ctx, r.s, c, index)
 	}
-	if call.Name != expr.DictionaryEncode || len(chunks) > 1 {
-		keys, err := held.column(r.resultKeys(call, columns))
+	if call.Name != expr.DictionaryEncode || rows.Chunks() > 1 {
+		keys, err := r.keysOfAll(rows, call)
 		if err != nil {
 			return fmt.Errorf("%s: %w", call.Name, err)
 		}
+		defer keys.Release()
 		encode = func(c *column.Column, index types.ID) (*column.Column, error) {
 			return gpu.EncodeWith(r.ctx, r.s, c, keys, index)
 		}
 	}
-	for i, t := range chunks {
-		var results owner
-		encoded, err := mapAll(&results, ir.Positions(len(call.Output)), func(j int) (*column.Column, error) {
-			return encode(args[i].Column(j), call.Output[j].Type.Index)
+	return rows.each(func(c chunk) error {
+		var held owner
+		defer held.release()
+		width := c.table.NumCols() - len(call.Output)
+		encoded, err := mapAll(&held, ir.Positions(len(call.Output)), func(j int) (*column.Column, error) {
+			return encode(c.table.Column(width+j), call.Output[j].Type.Index)
 		})
-		if err == nil {
-			err = out.emit(tableOf(slices.Concat(t.Columns(), encoded)...))
-		}
-		if results.release(); err != nil {
+		if err != nil {
 			return err
 		}
+		return out.emit(tableOf(slices.Concat(c.table.Columns()[:width], encoded)...))
+	})
+}
+
+// keysOfAll is resultKeys for all the rows, of which it holds a batch at a time.
+func (r *run) keysOfAll(rows queue, call ir.Call) (*column.Column, error) {
+	var (
+		args  []*column.Column
+		total size
+		found *column.Column
+	)
+	defer func() { column.ReleaseAll(append(args, found)) }()
+	fold := func() error {
+		keys, err := r.resultKeys(call, args)
+		column.ReleaseAll(args)
+		if args, total = nil, (size{}); err != nil {
+			return err
+		}
+		if found == nil {
+			found = keys
+			return nil
+		}
+		both := []*column.Column{found, keys}
+		defer column.ReleaseAll(both)
+		found, err = r.union(both)
+		return err
 	}
-	return nil
+	err := rows.each(func(c chunk) error {
+		if !r.isBatch(total) {
+			if err := fold(); err != nil {
+				return err
+			}
+		}
+		for _, arg := range c.table.Columns()[c.table.NumCols()-len(call.Output):] {
+			args, total = append(args, arg.Retain()), total.plus(size{int64(c.rows), arg.DeviceBytes()})
+		}
+		return nil
+	})
+	if err == nil {
+		err = fold()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return found.Retain(), nil
 }
 
 // resultKeys returns the sorted keys of call, given its arguments in every chunk.

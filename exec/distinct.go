@@ -1,8 +1,6 @@
 package exec
 
 import (
-	"errors"
-
 	"warpflight/gpu"
 	"warpflight/gpu/column"
 	"warpflight/gpu/expr"
@@ -14,23 +12,35 @@ func distinctOptions(keep types.Keep, e ir.Equality) gpu.DistinctOptions {
 	return gpu.DistinctOptions{Keep: keep, Nulls: e.Nulls, NaNs: e.NaNs}
 }
 
-// distinct marks the survivors by looking at the key columns alone, and then
-// compacts each chunk by itself. So the payload is never concatenated.
 func (r *run) distinct(input *step, rel *ir.Compact, out sink) error {
+	options, stable := distinctOptions(rel.Keep, rel.Equality), rel.Op == ir.StableDistinct
+	spilling := func(in source, out sink) error { return r.distinctSpilling(in, rel.Keys, options, out) }
+	return r.blocking(input, func(a *attempt) error {
+		return r.distinctAtOnce(r.limited(input), rel.Keys, options, stable, a.to(out))
+	}, func(a *attempt) error {
+		if stable {
+			return r.keepingOrder(r.rowsOf(input), len(rel.Fields()), spilling, a.to(out))
+		}
+		return spilling(r.rowsOf(input), a.to(out))
+	})
+}
+
+// distinctAtOnce marks the survivors by looking at the key columns alone, and then
+// compacts each chunk by itself. So the payload is never concatenated.
+func (r *run) distinctAtOnce(in source, columns []int, options gpu.DistinctOptions, stable bool, out sink) error {
 	var held owner
 	defer held.release()
-	chunks, err := r.collect(input, &held)
+	chunks, err := in.collect(&held)
 	if err != nil || len(chunks) == 0 {
 		return err
 	}
-	options := distinctOptions(rel.Keep, rel.Equality)
-	if len(chunks) == 1 && rel.Op == ir.StableDistinct {
-		return out.emit(gpu.StableDistinct(r.ctx, r.s, chunks[0], rel.Keys, options))
+	if len(chunks) == 1 && stable {
+		return out.emit(gpu.StableDistinct(r.ctx, r.s, chunks[0], columns, options))
 	}
 	if len(chunks) == 1 {
-		return out.emit(gpu.Distinct(r.ctx, r.s, chunks[0], rel.Keys, options))
+		return out.emit(gpu.Distinct(r.ctx, r.s, chunks[0], columns, options))
 	}
-	keys, err := mapAll(&held, chunks, func(t *column.Table) (*column.Table, error) { return t.Select(rel.Keys) })
+	keys, err := mapAll(&held, chunks, func(t *column.Table) (*column.Table, error) { return t.Select(columns) })
 	if err != nil {
 		return err
 	}
@@ -42,19 +52,26 @@ func (r *run) distinct(input *step, rel *ir.Compact, out sink) error {
 }
 
 func (r *run) distinctIndices(input *step, rel *ir.Summary, out sink) error {
-	var held owner
-	defer held.release()
-	chunks, err := r.collect(input, &held)
-	if err != nil || len(chunks) == 0 {
+	options, width := distinctOptions(rel.Keep, rel.Equality), len(rel.Input.Fields())
+	return r.blocking(input, func(a *attempt) error {
+		var held owner
+		defer held.release()
+		chunks, err := r.limited(input).collect(&held)
+		if err != nil || len(chunks) == 0 {
+			return err
+		}
+		masks, err := r.distinctMasks(&held, chunks, options)
+		var first int64
+		for i := 0; err == nil && i < len(masks); i++ {
+			err = a.to(out).give(r.positions(masks[i], first))
+			first += int64(masks[i].Len())
+		}
 		return err
-	}
-	masks, err := r.distinctMasks(&held, chunks, distinctOptions(rel.Keep, rel.Equality))
-	var first int64
-	for i := 0; err == nil && i < len(masks); i++ {
-		err = out.give(r.positions(masks[i], first))
-		first += int64(masks[i].Len())
-	}
-	return err
+	}, func(a *attempt) error {
+		return r.keepingOrder(r.rowsOf(input), 1, func(in source, out sink) error {
+			return r.distinctSpilling(in, ir.Positions(width), options, out.only([]int{width, width}))
+		}, a.to(out))
+	})
 }
 
 // positions returns the int64 positions of the true rows of a mask whose first
@@ -76,31 +93,32 @@ func (r *run) positions(mask *column.Column, first int64) (chunk, error) {
 	return r.project(whole(table), nil, position)
 }
 
-func (r *run) distinctCount(input *step, rel *ir.Summary) (int64, error) {
-	var held owner
-	defer held.release()
-	chunks, err := r.collect(input, &held)
-	if err != nil || len(chunks) == 0 {
-		return 0, err
-	}
-	joined, err := held.table(r.joinWithinLimits(chunks))
-	if err == nil {
-		return r.count(joined, rel)
-	}
-	if !errors.Is(err, types.ErrOverflow) {
-		return 0, err
-	}
-	if rel.Op == ir.DistinctCountColumn {
-		chunks, err = mapAll(&held, chunks, func(t *column.Table) (*column.Table, error) { return r.countedValues(t, rel) })
-		if err != nil {
-			return 0, err
+func (r *run) distinctCount(input *step, rel *ir.Summary) (total int64, err error) {
+	err = r.blocking(input, func(*attempt) error {
+		var held owner
+		defer held.release()
+		chunks, err := r.limited(input).collect(&held)
+		if err != nil || len(chunks) == 0 {
+			return err
 		}
-	}
-	survivors, err := r.partitionedDistinct(&held, chunks, distinctOptions(types.KeepAny, rel.Equality))
-	var total int64
-	for _, rows := range survivors {
-		total += int64(rows.Len())
-	}
+		joined, err := held.table(r.joinKeys(chunks))
+		if err == nil {
+			total, err = r.count(joined, rel)
+		}
+		return err
+	}, func(*attempt) error {
+		counted := r.rowsOf(input)
+		if rel.Op == ir.DistinctCountColumn {
+			counted = func(out sink) error {
+				return r.cut(r.rowsOf(input))(func(c chunk) error { return out.emit(r.countedValues(c.table, rel)) })
+			}
+		}
+		total = 0
+		return r.distinctSpilling(counted, ir.Positions(len(rel.Input.Fields())), distinctOptions(types.KeepAny, rel.Equality), func(c chunk) error {
+			total += int64(c.rows)
+			return nil
+		})
+	})
 	return total, err
 }
 
@@ -125,59 +143,19 @@ func (r *run) countedValues(t *column.Table, rel *ir.Summary) (*column.Table, er
 // distinctMasks returns, for each chunk of keys, which of its rows survive a
 // distinct over them all. held owns the masks.
 func (r *run) distinctMasks(held *owner, keys []*column.Table, options gpu.DistinctOptions) ([]*column.Column, error) {
-	joined, err := r.joinWithinLimits(keys)
-	if err == nil {
-		defer joined.Release()
-		return r.masksOfJoined(held, joined, keys, options)
-	}
-	if !errors.Is(err, types.ErrOverflow) {
-		return nil, err
-	}
-	survivors, err := r.partitionedDistinct(held, keys, options)
+	joined, err := r.joinKeys(keys)
 	if err != nil {
 		return nil, err
 	}
-	return mapAll(held, ir.Positions(len(keys)), func(i int) (*column.Column, error) {
-		return gpu.RowsMask(r.ctx, r.s, survivors[i], keys[i].NumRows())
-	})
-}
-
-// masksOfJoined is distinctMasks for parts that have been concatenated.
-func (r *run) masksOfJoined(
-	held *owner, joined *column.Table, parts []*column.Table, options gpu.DistinctOptions,
-) ([]*column.Column, error) {
+	defer joined.Release()
 	mask, err := gpu.DistinctMask(r.ctx, r.s, joined, options)
 	if err != nil {
 		return nil, err
 	}
 	defer mask.Release()
 	end := 0
-	return mapAll(held, parts, func(part *column.Table) (*column.Column, error) {
+	return mapAll(held, keys, func(part *column.Table) (*column.Column, error) {
 		end += part.NumRows()
 		return mask.Slice(end-part.NumRows(), part.NumRows())
 	})
-}
-
-// joinWithinLimits is joinKeys, with ErrOverflow also past the engine's own limits.
-func (r *run) joinWithinLimits(keys []*column.Table) (*column.Table, error) {
-	if r.exceedLimits(keys) {
-		return nil, types.ErrOverflow
-	}
-	return r.joinKeys(keys)
-}
-
-// exceedLimits reports whether the engine's options forbid joining the parts.
-func (r *run) exceedLimits(parts []*column.Table) bool {
-	rows, bytes := 0, make([]int64, parts[0].NumCols())
-	for _, t := range parts {
-		rows += t.NumRows()
-		for i, c := range t.Columns() {
-			bytes[i] += c.DeviceBytes()
-			tooLarge := rows > r.options.MaxColumnRows || r.options.MaxColumnBytes > 0 && bytes[i] > r.options.MaxColumnBytes
-			if tooLarge && len(parts) > 1 {
-				return true
-			}
-		}
-	}
-	return false
 }

@@ -21,7 +21,7 @@ func (q *Query) Explain() string { return q.explain(func(*step) string { return 
 // Analyze runs the query, and neither returns nor stores its rows. It prints the
 // query as Explain does, and for each step the device, the rows and chunks that
 // it gave, its own time, the most memory that the run held meanwhile, how much
-// of the time went to compiling, and the device's time in each kernel. It waits for the device between steps.
+// of the time went to compiling, what it spilled, and the device's time in each kernel. It waits for the device between steps.
 func (q *Query) Analyze(ctx context.Context) (text string, err error) {
 	err = q.engine.admitted(ctx, q.request, q.writes, func(ctx context.Context) (err error) {
 		text, err = q.analyze(ctx)
@@ -69,7 +69,11 @@ func (q *Query) explain(note func(*step) string) string {
 }
 
 func (e expense) String() string {
-	return fmt.Sprintf("time=%s memory=%s compile=%s", e.time.Round(time.Microsecond), formatBytes(e.memory), e.compile.Round(time.Microsecond))
+	text := fmt.Sprintf("time=%s memory=%s compile=%s", e.time.Round(time.Microsecond), formatBytes(e.memory), e.compile.Round(time.Microsecond))
+	if e.spilled > 0 {
+		text += " spilled=" + formatBytes(e.spilled)
+	}
+	return text
 }
 
 func formatWork(all []work) string {

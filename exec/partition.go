@@ -1,198 +1,160 @@
 package exec
 
 import (
-	"errors"
 	"math"
-	"math/big"
 	"slices"
 
 	"warpflight/gpu"
-	"warpflight/gpu/column"
 	"warpflight/gpu/expr"
-	"warpflight/gpu/types"
-	"warpflight/plan/ir"
 )
 
-// partitioner finds the distinct rows of keys that do not fit one column.
+const (
+	// Rows are dealt to as many parts as leave a part so many bytes of each piece, within bounds.
+	pageBytes          = 64 << 10
+	minParts, maxParts = 8, 64
+)
+
+// partitioning runs an operator that only ever relates rows with equal keys, a few keys at a time.
 //
-// Each chunk is first reduced to its candidates: tables of the key columns, then
-// the row's position in the chunk, then its hash. Equal rows hash alike, so the
-// candidates are halved by hash until a part fits, and each part is settled alone.
-// Parts keep the input's order, so first and last keep their meaning.
-type partitioner struct {
+// It deals the rows of each input to queues by the hash of their keys, and gives the operator as
+// many of those parts at once as fit. A part that does not fit is dealt again, until its rows all
+// have one hash. The rows of a key keep their order.
+type partitioning struct {
 	*run
-	options   gpu.DistinctOptions
-	width     int                // key columns
-	survivors [][]*column.Column // positions, in pieces, for each chunk
-	held      owner
+	// what names the rows of one key, for an error.
+	what string
+	// keys has the keys of each input. The first input is the one that work holds. Without keys all rows are one part.
+	keys [][]expr.Expr
+	// streams says that work may hold far less than it reads, and so is tried on a part of any size.
+	streams bool
+	work    func(a *attempt, inputs []source) error
+	// alike, unless it is nil, is another way to work on a part that cannot be dealt again.
+	alike func(a *attempt, inputs []source) error
 }
 
-// partitionedDistinct returns the int32 positions of each chunk's surviving
-// rows, in no set order. held owns them.
-func (r *run) partitionedDistinct(held *owner, keys []*column.Table, options gpu.DistinctOptions) ([]*column.Column, error) {
-	p := &partitioner{run: r, options: options, width: keys[0].NumCols(), survivors: make([][]*column.Column, len(keys))}
-	defer p.held.release()
-	candidates, err := mapAll(&p.held, ir.Positions(len(keys)), func(i int) (*column.Table, error) { return p.reduce(i, keys[i]) })
-	if err != nil {
-		return nil, err
-	}
-	if err := p.settle(candidates, 0, math.MaxUint64, true); err != nil {
-		return nil, err
-	}
-	return mapAll(held, p.survivors, r.concatenate)
+// part is the rows of each input that have some hashes.
+type part struct {
+	inputs    []queue
+	low, high uint64 // of the first input
 }
 
-// reduce returns the candidates of one chunk, and settles its other rows.
-//
-// A group's candidates are the rows that the keep option could choose, or for
-// KeepNone its first and last, which are enough to show a duplicate. Groups are
-// formed here with all nulls and NaNs equal: rows that equal nothing would
-// otherwise all stay, under one hash that no partition could split. Another row
-// survives only if it is such a row, which the chunk alone can tell.
-func (p *partitioner) reduce(i int, keys *column.Table) (*column.Table, error) {
-	var held owner
-	defer held.release()
-	exact := p.options
-	if exact.Keep == types.KeepAny {
-		exact.Keep = types.KeepFirst
+func (p *part) release() {
+	for _, q := range p.inputs {
+		q.Release()
 	}
-	choices := []gpu.DistinctOptions{exact, {Keep: exact.Keep}, {Keep: exact.Keep}}
-	if exact.Keep == types.KeepNone {
-		choices[1].Keep, choices[2].Keep = types.KeepFirst, types.KeepLast
-	}
-	masks := map[gpu.DistinctOptions]*column.Column{}
-	for _, choice := range choices {
-		if masks[choice] == nil {
-			var err error
-			if masks[choice], err = held.column(gpu.DistinctMask(p.ctx, p.s, keys, choice)); err != nil {
-				return nil, err
-			}
+}
+
+func (p *part) isEmpty() bool {
+	return !slices.ContainsFunc(p.inputs, func(q queue) bool { return q.Rows() > 0 })
+}
+
+func (p *partitioning) over(inputs ...source) error {
+	return p.split(inputs, 0, int(min(max(p.pieceBytes()/pageBytes, minParts), maxParts)), nil)
+}
+
+// split deals the inputs to n parts, and works on them all. from, unless it is nil, is the part that they read.
+func (p *partitioning) split(inputs []source, depth, n int, from *part) error {
+	parts := make([]*part, n)
+	for i := range parts {
+		parts[i] = &part{low: math.MaxUint64}
+		for range inputs {
+			parts[i].inputs = append(parts[i].inputs, p.newQueue())
 		}
+		defer parts[i].release()
 	}
-	flags, err := held.table(tableOf(masks[choices[0]], masks[choices[1]], masks[choices[2]]))
-	if err != nil {
-		return nil, err
-	}
-	isCandidate, err := expr.NewCall("or", []expr.Expr{reference(flags, 1), reference(flags, 2)})
-	if err != nil {
-		return nil, err
-	}
-	isSettled, err := expr.NewCall("and_not", []expr.Expr{reference(flags, 0), isCandidate})
-	if err != nil {
-		return nil, err
-	}
-	split, err := held.chunk(p.project(whole(flags), nil, isCandidate, isSettled))
-	if err != nil {
-		return nil, err
-	}
-	settled, err := p.held.column(gpu.MaskRows(p.ctx, p.s, split.table.Column(1)))
-	if err != nil {
-		return nil, err
-	}
-	p.survivors[i] = append(p.survivors[i], settled)
-	return p.candidates(keys, split.table.Column(0))
-}
-
-func (p *partitioner) candidates(keys *column.Table, mask *column.Column) (*column.Table, error) {
-	var held owner
-	defer held.release()
-	rows, err := held.column(gpu.MaskRows(p.ctx, p.s, mask))
-	if err != nil {
-		return nil, err
-	}
-	chosen, err := held.table(gpu.Gather(p.ctx, p.s, keys, rows))
-	if err != nil {
-		return nil, err
-	}
-	hashes, err := held.column(gpu.HashRows(p.ctx, p.s, chosen))
-	if err != nil {
-		return nil, err
-	}
-	return tableOf(append(slices.Clip(chosen.Columns()), rows, hashes)...)
-}
-
-// settle finds the survivors among candidates whose hashes lie in [low, high].
-// Once halving has stopped shrinking a part, only a column's own limits count.
-func (p *partitioner) settle(parts []*column.Table, low, high uint64, shrinking bool) error {
-	if err := p.ctx.Err(); err != nil || totalRows(parts) == 0 {
-		return err
-	}
-	err := p.settleAtOnce(parts, shrinking && low < high)
-	if !errors.Is(err, types.ErrOverflow) || low == high {
-		return err
-	}
-	middle := low + (high-low)/2
-	if err := p.settleRange(parts, low, middle); err != nil {
-		return err
-	}
-	return p.settleRange(parts, middle+1, high)
-}
-
-func (p *partitioner) settleRange(parts []*column.Table, low, high uint64) error {
-	var held owner
-	defer held.release()
-	all := make([]expr.Expr, parts[0].NumCols())
-	for i, field := range parts[0].Schema().Fields {
-		all[i] = expr.NewColumn(i, field)
-	}
-	args := []expr.Expr{all[p.width+1]}
-	for _, bound := range []uint64{low, high} {
-		literal, err := expr.NewBigInt(types.Of(types.Uint64), new(big.Int).SetUint64(bound))
-		if err != nil {
+	for i, in := range inputs {
+		if err := p.pieces(in)(func(c chunk) error { return p.deal(c, i, depth, parts) }); err != nil {
 			return err
 		}
-		args = append(args, literal)
 	}
-	inRange, err := expr.NewCall("between", args)
-	if err != nil {
-		return err
+	if from != nil {
+		from.release()
 	}
-	half, err := mapAll(&held, parts, func(t *column.Table) (*column.Table, error) {
-		c, err := p.project(whole(t), inRange, all...)
-		return c.table, err
-	})
-	if err != nil {
-		return err
-	}
-	return p.settle(half, low, high, totalRows(half) < totalRows(parts))
-}
-
-// settleAtOnce returns ErrOverflow, having done nothing, if parts are too large.
-func (p *partitioner) settleAtOnce(parts []*column.Table, limited bool) error {
-	var held owner
-	defer held.release()
-	keys, err := mapAll(&held, parts, func(t *column.Table) (*column.Table, error) { return t.Select(ir.Positions(p.width)) })
-	if err != nil {
-		return err
-	}
-	join := p.joinKeys
-	if limited {
-		join = p.joinWithinLimits
-	}
-	joined, err := held.table(join(keys))
-	if err != nil {
-		return err
-	}
-	masks, err := p.masksOfJoined(&held, joined, parts, p.options)
-	if err != nil {
-		return err
-	}
-	for i, part := range parts {
-		rows, err := held.table(part.Select([]int{p.width}))
-		if err != nil {
+	for parts = slices.DeleteFunc(parts, (*part).isEmpty); len(parts) > 0; parts = parts[n:] {
+		for n = 1; n < len(parts) && p.isBatch(heldSize(parts[:n+1])); {
+			n++
+		}
+		if err := p.settle(parts[:n], depth); err != nil {
 			return err
 		}
-		if rows, err = p.held.table(gpu.ApplyBooleanMask(p.ctx, p.s, rows, masks[i])); err != nil {
-			return err
-		}
-		p.survivors[i] = append(p.survivors[i], rows.Column(0))
 	}
 	return nil
 }
 
-func totalRows(tables []*column.Table) (rows int) {
-	for _, t := range tables {
-		rows += t.NumRows()
+func heldSize(parts []*part) (total size) {
+	for _, one := range parts {
+		total = total.plus(one.inputs[0].size())
 	}
-	return rows
+	return total
+}
+
+// deal adds the rows of a chunk of one input to the parts.
+func (p *partitioning) deal(c chunk, input, depth int, parts []*part) error {
+	if len(p.keys[input]) == 0 {
+		return parts[0].inputs[input].push(c)
+	}
+	keys, err := p.project(c, nil, p.keys[input]...)
+	if err != nil {
+		return err
+	}
+	dealt, counts, err := gpu.PartitionByHash(p.ctx, p.s, c.table, keys.table, depth, len(parts))
+	if keys.table.Release(); err != nil {
+		return err
+	}
+	defer dealt.Release()
+	done := 0
+	for i, count := range counts {
+		if count.Rows == 0 {
+			continue
+		}
+		to := parts[i]
+		if input == 0 {
+			to.low, to.high = min(to.low, count.Low), max(to.high, count.High)
+		}
+		if err := sink(to.inputs[input].push).emit(dealt.Slice(done, count.Rows)); err != nil {
+			return err
+		}
+		done += count.Rows
+	}
+	return nil
+}
+
+// settle works on some parts, and releases them.
+func (p *partitioning) settle(parts []*part, depth int) error {
+	inputs := make([]source, len(p.keys))
+	for i := range inputs {
+		inputs[i] = noRows
+		for _, one := range parts {
+			inputs[i] = inputs[i].then(one.inputs[i].each)
+		}
+		inputs[i] = p.pieces(inputs[i])
+	}
+	for _, one := range parts {
+		defer one.release()
+	}
+	work := func(a *attempt) error { return p.work(a, inputs) }
+	held, alike := heldSize(parts), len(parts) == 1 && parts[0].low >= parts[0].high
+	if alike && p.alike == nil {
+		return p.lastResort(p.what, held, work)
+	}
+	if isBatch := p.isBatch(held); isBatch || p.streams {
+		most := p.room() / 4 * 3
+		if isBatch {
+			most = anyRoom
+		}
+		if again, err := p.try(most, work); !again {
+			return err
+		}
+	}
+	switch half := len(parts) / 2; {
+	case alike:
+		return p.lastResort(p.what, held, func(a *attempt) error { return p.alike(a, inputs) })
+	case half == 0:
+		return p.split(inputs, depth+1, int(min(max(held.weight()/max(1, p.pieceBytes()), minParts), maxParts)), parts[0])
+	default:
+		if err := p.settle(parts[:half], depth); err != nil {
+			return err
+		}
+		return p.settle(parts[half:], depth)
+	}
 }

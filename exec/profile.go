@@ -13,10 +13,12 @@ import (
 type expense struct {
 	time, compile time.Duration
 	memory        int64 // the peak
+	spilled       int64
 }
 
 func (e *expense) add(more expense) {
 	e.time, e.compile, e.memory = e.time+more.time, e.compile+more.compile, max(e.memory, more.memory)
+	e.spilled += more.spilled
 }
 
 type measurement struct {
@@ -75,6 +77,23 @@ func (p *profile) measure(r *run, st *step, produce func(*run, sink) error, out 
 	})
 }
 
+// checkpoint returns a function that forgets the rows that steps give from now on, as they will give them again.
+// A nil profile is ignored.
+func (p *profile) checkpoint() (undo func()) {
+	if p == nil {
+		return func() {}
+	}
+	counts := map[*step][2]int64{}
+	for st, m := range p.steps {
+		counts[st] = [2]int64{m.rows, m.chunks}
+	}
+	return func() {
+		for st, m := range p.steps {
+			m.rows, m.chunks = counts[st][0], counts[st][1]
+		}
+	}
+}
+
 // during charges to m the work that f does and queues.
 func (p *profile) during(r *run, m *measurement, f func() error) error {
 	before := p.current
@@ -92,7 +111,7 @@ func (p *profile) switchTo(r *run, m *measurement) error {
 	err := r.s.Sync()
 	now, compiled := time.Now(), r.s.CompileTime()
 	spent := expense{time: now.Sub(p.since), memory: p.memory.peak.Swap(p.memory.inUse.Load())}
-	spent.compile = compiled - p.compiled
+	spent.compile, spent.spilled = compiled-p.compiled, r.pressure.store.Spilled()-p.total.spilled
 	p.current.expense.add(spent)
 	p.total.add(spent)
 	spans, traceErr := r.s.StopTrace()

@@ -184,21 +184,29 @@ func TestRunningOutOfMemoryLeaksNothing(t *testing.T) {
 }
 
 // failEachAllocation runs a plan with its first allocation refused, then its second, and so on.
+// A refusal is an error, unless an operator spills and still gives all the rows.
 func (w *world) failEachAllocation(plan []byte) {
 	t := w.T
 	t.Helper()
 	memory := new(cudatest.Memory)
 	w.options.Memory = memory
 	q := w.prepare(plan)
-	for failAt := 1; ; failAt++ {
-		memory.FailAt = memory.Allocations() + failAt
-		err := drain(t.Context(), q, func(*exec.Result, *column.Table) {})
+	count := func() (rows int, err error) {
+		err = drain(t.Context(), q, func(_ *exec.Result, chunk *column.Table) { rows += chunk.NumRows() })
 		require.Zero(t, memory.InUse())
-		if memory.Allocations() < memory.FailAt {
-			require.NoError(t, err)
-			require.Greater(t, failAt, 10)
-			return
+		return rows, err
+	}
+	before := memory.Allocations()
+	want, err := count()
+	require.NoError(t, err)
+	all := memory.Allocations() - before
+	require.GreaterOrEqual(t, all, 10)
+	for failAt := 1; failAt <= all; failAt++ {
+		memory.FailAt = memory.Allocations() + failAt
+		if got, err := count(); err != nil {
+			require.ErrorIs(t, err, cuda.ErrOutOfMemory)
+		} else {
+			require.Equal(t, want, got)
 		}
-		require.ErrorIs(t, err, cuda.ErrOutOfMemory)
 	}
 }

@@ -19,6 +19,7 @@ import (
 type Stats struct {
 	RowsRead     int64 // from stored tables
 	Rows, Chunks int64 // of the result
+	SpilledBytes int64 // moved off the device by operators
 	Elapsed      time.Duration
 }
 
@@ -149,7 +150,11 @@ func (r *Result) Next() (*column.Table, error) {
 func (r *Result) Stream() *cuda.Stream { return r.run.s }
 
 // Stats returns the counts up to the last call of Next.
-func (r *Result) Stats() Stats { return r.run.stats }
+func (r *Result) Stats() Stats {
+	stats := r.run.stats
+	stats.SpilledBytes += r.run.pressure.store.Spilled()
+	return stats
+}
 
 // Close ends the run, waits for its queued work and frees its memory.
 func (r *Result) Close() error {

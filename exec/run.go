@@ -46,6 +46,8 @@ type run struct {
 	stats   Stats
 	profile *profile // nil unless the run is analysed
 
+	pressure pressure
+
 	// share is the part of the memory budget that the run should keep within, and pass.Held() what it holds.
 	share int64
 	pass  *admission.Pass // nil in a rehearsal, and for a constant
@@ -108,10 +110,12 @@ func (r *run) close() error {
 // tables may be freed on another stream next.
 func (r *run) release() error {
 	for _, k := range r.kept {
-		k.held.release()
+		k.chunks.Release()
 	}
 	r.perKey.Release()
 	clear(r.kept)
+	r.stats.SpilledBytes += r.pressure.store.Spilled()
+	r.pressure = pressure{}
 	r.perKey = pipeline.KeyResults{}
 	return r.s.Sync()
 }
@@ -134,16 +138,6 @@ func (r *run) eachOf(st *step, produce func(*run, sink) error, out sink) error {
 		return r.profile.measure(r, st, produce, checked)
 	}
 	return produce(r, checked)
-}
-
-// collect runs st to its end and returns its chunks, which held then owns.
-func (r *run) collect(st *step, held *owner) ([]*column.Table, error) {
-	var tables []*column.Table
-	err := r.each(st, func(c chunk) error {
-		tables = append(tables, hold(held, c.table.Retain()))
-		return nil
-	})
-	return tables, err
 }
 
 // project evaluates outputs on the rows of c that pass filter, which may be nil.

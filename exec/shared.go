@@ -15,8 +15,9 @@ type subplan struct {
 
 // kept is the chunks of a subplan during one run.
 type kept struct {
-	chunks   []chunk
-	held     owner
+	chunks   queue
+	readers  int
+	born     int            // How many attempts had begun before it.
 	finished map[*step]bool // the readers that need it no more
 }
 
@@ -46,37 +47,30 @@ func (c *compiler) compile(rel ir.Rel) (*step, error) {
 func (r *run) replay(sub *subplan, reader *step, out sink) error {
 	k, ok := r.kept[sub]
 	if !ok {
-		k = &kept{finished: map[*step]bool{}}
-		var err error
-		if k.chunks, err = r.chunks(sub.source, &k.held); err != nil {
-			k.held.release()
+		k = &kept{chunks: r.newQueue(), readers: sub.readers, born: r.pressure.attempts, finished: map[*step]bool{}}
+		if err := r.each(sub.source, k.chunks.push); err != nil {
+			k.chunks.Release()
 			return err
 		}
 		r.kept[sub] = k
 	}
 	delete(k.finished, reader) // A reader may pass over its input again.
 	defer func() {
-		if k.finished[reader] = true; len(k.finished) == sub.readers {
-			k.held.release()
-			delete(r.kept, sub)
-		}
+		k.finished[reader] = true
+		r.dropFinished()
 	}()
-	for _, c := range k.chunks {
-		if err := out(c); err != nil {
-			return err
-		}
-	}
-	return nil
+	return k.chunks.each(out)
 }
 
-// chunks runs st to its end and returns its chunks, which held then owns.
-func (r *run) chunks(st *step, held *owner) ([]chunk, error) {
-	var all []chunk
-	err := r.each(st, func(c chunk) error {
-		all = append(all, chunk{hold(held, c.table.Retain()), c.rows})
-		return nil
-	})
-	return all, err
+// dropFinished frees the subplans that every reader has read, unless some readers alone may yet
+// be run again. A second evaluation could round or order its rows otherwise than the first.
+func (r *run) dropFinished() {
+	for sub, k := range r.kept {
+		if open := r.pressure.open; len(k.finished) == k.readers && (open == nil || open.number <= k.born) {
+			k.chunks.Release()
+			delete(r.kept, sub)
+		}
+	}
 }
 
 // inTurn passes on the chunks of each input, one input after another.

@@ -2,7 +2,6 @@ package exec
 
 import (
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 
@@ -13,30 +12,33 @@ import (
 	"warpflight/plan/ir"
 )
 
-const (
-	// minPendingRows is how many rows top-N lets pile up before it drops the losers among them.
-	minPendingRows = 1 << 16
-	// maxMergeRows bounds the rows of one step of a merge.
-	maxMergeRows = 1 << 24
-)
+// minPendingRows is how many rows top-N lets pile up before it drops the losers among them.
+const minPendingRows = 1 << 16
 
-// sorter sorts the chunks of one relation. It makes runs as large as a table can
-// be, so nearly always one, and merges them a piece at a time.
+// noLimit is more rows than any relation has, and leaves room to double.
+const noLimit = math.MaxInt / 4
+
+// sorter sorts the chunks of one relation, all at once unless it spills. Then it makes sorted runs and merges them.
 type sorter struct {
 	*run
-	keys    []gpu.SortKey
-	limit   int
-	pending []*column.Table // The input so far, in order, with any computed keys. Owned.
+	keys   []gpu.SortKey
+	limit  int
+	spills bool
+
+	runs    []queue
+	pending []*column.Table // The input after the runs, in order. Owned.
+	size    size            // of pending
+	kept    int             // The rows of pending that were left when it was last sorted.
+	sorted  bool
 }
 
 func (r *run) sort(input *step, rel *ir.Sort, out sink) error {
 	if len(rel.Keys) == 0 || rel.Limit == 0 {
 		return r.fetch(input, &ir.Fetch{Count: rel.Limit}, out)
 	}
-	st := &sorter{run: r, limit: math.MaxInt / 4}
-	defer func() { releaseTables(st.pending) }()
+	st := sorter{run: r, limit: noLimit}
 	if rel.Limit != ir.NoLimit {
-		st.limit = int(min(rel.Limit, int64(st.limit)))
+		st.limit = int(min(rel.Limit, noLimit))
 	}
 	width := len(rel.Fields())
 	var computed []expr.Expr
@@ -49,20 +51,32 @@ func (r *run) sort(input *step, rel *ir.Sort, out sink) error {
 		}
 		st.keys = append(st.keys, key)
 	}
-	if err := st.sortAll(input, computed); err != nil {
-		return err
+	sort := func(st sorter, in source, a *attempt) error {
+		return st.sortAll(r.extended(in, computed...), a.to(out).only(ir.Positions(width)))
 	}
-	left := st.limit
-	return st.merge(func(c chunk) (bool, error) {
-		table, err := c.table.Select(ir.Positions(width))
-		if err != nil {
-			return false, err
-		}
-		defer table.Release()
-		n := min(c.rows, left)
-		left -= n
-		return left > 0, out.give(chunk{table, c.rows}.slice(0, n))
+	return r.blocking(input, func(a *attempt) error { return sort(st, r.rowsOf(input), a) }, func(a *attempt) error {
+		st.spills = true
+		return sort(st, r.pieces(r.rowsOf(input)), a)
 	})
+}
+
+// keepingOrder numbers the rows of in, which have width columns, for an operator that passes the numbers on
+// in that place. It sorts what the operator gives by them, with the rows that have none at the end.
+func (r *run) keepingOrder(in source, width int, operator func(in source, out sink) error, out sink) error {
+	out = out.without(width)
+	st := sorter{run: r, keys: []gpu.SortKey{{Column: width}}, limit: noLimit, spills: true}
+	return st.sortAll(r.pieces(func(sorter sink) error {
+		return operator(r.numbered(in), func(c chunk) error {
+			if c.rows == 0 && hasDictionary(c.table) {
+				return out(c)
+			}
+			return sorter(c)
+		})
+	}), out)
+}
+
+func hasDictionary(t *column.Table) bool {
+	return slices.ContainsFunc(t.Columns(), func(c *column.Column) bool { return c.Type().IsDictionary() })
 }
 
 func releaseTables(tables []*column.Table) {
@@ -71,79 +85,102 @@ func releaseTables(tables []*column.Table) {
 	}
 }
 
-// sortAll reads the input, and leaves it pending as sorted runs.
-func (st *sorter) sortAll(input *step, computed []expr.Expr) error {
-	rows, kept, sorted := 0, 0, true
-	err := st.each(input, func(c chunk) error {
-		if c.rows == 0 {
-			return nil
-		}
-		var held owner
-		defer held.release()
-		t, err := held.table(st.appendKeys(c, computed))
-		if sorted = c.rows == 1; err == nil && c.rows > 2*st.limit {
-			sorted = true
-			t, err = held.table(gpu.TopN(st.ctx, st.s, t, st.keys, st.limit))
-		}
-		if err != nil {
+func (st *sorter) sortAll(in source, out sink) error {
+	defer func() {
+		releaseTables(st.pending)
+		releaseQueues(st.runs)
+	}()
+	if err := in(st.add); err != nil {
+		return err
+	}
+	if err := st.sortPending(); err != nil {
+		return err
+	}
+	if len(st.runs) > 0 {
+		if err := st.endRun(); err != nil {
 			return err
 		}
-		st.pending, rows = append(st.pending, t.Retain()), rows+t.NumRows()
-		if rows > 2*max(st.limit, kept)+min(minPendingRows, st.options.MaxColumnRows) {
-			err = st.makeRuns()
-			kept = totalRows(st.pending)
-			rows, sorted = kept, true
+		return st.mergeAll(out)
+	}
+	if len(st.pending) == 0 {
+		return nil
+	}
+	return out(whole(st.pending[0]))
+}
+
+func (st *sorter) add(c chunk) (err error) {
+	if c.rows == 0 {
+		return nil
+	}
+	sorted := c.rows == 1
+	if c.rows > 2*st.limit {
+		if c.table, err = gpu.TopN(st.ctx, st.s, c.table, st.keys, st.limit); err != nil {
+			return err
 		}
-		return err
-	})
-	if err != nil || sorted && len(st.pending) <= 1 {
-		return err
+		defer c.table.Release()
+		c.rows, sorted = st.limit, true
 	}
-	return st.makeRuns()
+	if !st.spills {
+		if err := st.mayCollect(st.size, c.size()); err != nil {
+			return err
+		}
+	} else if !st.isBatch(st.size.plus(c.size())) {
+		if err := st.sortPending(); err != nil {
+			return err
+		}
+		// The few rows that top-N has left stay.
+		if !st.isBatch(st.size.plus(st.size).plus(c.size())) {
+			if err := st.endRun(); err != nil {
+				return err
+			}
+		}
+	}
+	st.sorted = sorted && len(st.pending) == 0
+	st.pending, st.size = append(st.pending, c.table.Retain()), st.size.plus(c.size())
+	if st.size.rows > int64(2*max(st.limit, st.kept)+minPendingRows) {
+		return st.sortPending()
+	}
+	return nil
 }
 
-// appendKeys returns the columns of c and then the computed ones.
-func (st *sorter) appendKeys(c chunk, computed []expr.Expr) (*column.Table, error) {
-	if len(computed) == 0 {
-		return c.table.Retain(), nil
-	}
-	keys, err := st.project(c, nil, computed...)
-	if err != nil {
-		return nil, err
-	}
-	defer keys.table.Release()
-	return tableOf(slices.Concat(c.table.Columns(), keys.table.Columns())...)
-}
-
-// makeRuns replaces the pending tables by sorted ones, each made of as many of them as fit.
-func (st *sorter) makeRuns() error {
-	for done := 0; done < len(st.pending); done++ {
-		n := len(st.pending) - done
-		joined, err := st.joinRun(st.pending[done:])
-		for errors.Is(err, types.ErrOverflow) && n > 1 {
+// sortPending makes one sorted table of the pending ones. If a table cannot hold them all, the first become runs.
+func (st *sorter) sortPending() error {
+	for n := len(st.pending); n > 0 && !st.sorted; {
+		joined, err := st.concatenateTables(st.pending[:n])
+		if errors.Is(err, types.ErrOverflow) && !st.spills {
+			return types.ErrTooLarge
+		} else if errors.Is(err, types.ErrOverflow) && n > 1 {
 			n = (n + 1) / 2
-			joined, err = st.joinRun(st.pending[done : done+n])
-		}
-		if err != nil {
+			continue
+		} else if err != nil {
 			return err
 		}
-		releaseTables(st.pending[done : done+n])
-		st.pending = slices.Replace(st.pending, done, done+n, joined)
+		releaseTables(st.pending[:n])
+		st.pending = slices.Replace(st.pending, 0, n, joined)
 		sorted, err := gpu.TopN(st.ctx, st.s, joined, st.keys, st.limit)
 		if err != nil {
 			return err
 		}
 		joined.Release()
-		st.pending[done] = sorted
+		st.pending[0], st.size, st.kept = sorted, whole(sorted).size(), sorted.NumRows()
+		if st.sorted = len(st.pending) == 1; !st.sorted {
+			if err := st.endRun(); err != nil {
+				return err
+			}
+			n = len(st.pending)
+		}
 	}
 	return nil
 }
 
-func (st *sorter) joinRun(parts []*column.Table) (*column.Table, error) {
-	if st.exceedLimits(parts) {
-		return nil, types.ErrOverflow
+// endRun makes a run of the first pending table, if there is one. It is sorted.
+func (st *sorter) endRun() error {
+	if len(st.pending) == 0 {
+		return nil
 	}
-	return st.concatenateTables(parts)
+	first := st.pending[0]
+	st.pending, st.size, st.kept = st.pending[1:], size{}, 0
+	return st.newRun().emit(first, nil)
 }
 
 // concatenateTables joins at least one table, and leaves a lone one as it is.
@@ -152,70 +189,4 @@ func (r *run) concatenateTables(parts []*column.Table) (*column.Table, error) {
 		return parts[0].Retain(), nil
 	}
 	return gpu.Concatenate(r.ctx, r.s, parts...)
-}
-
-// merge passes the rows of the pending runs in order to out, as long as that wants more.
-func (st *sorter) merge(out func(chunk) (more bool, err error)) error {
-	size := min(maxMergeRows, st.options.MaxColumnRows, 2*st.limit, totalRows(st.pending))
-	for len(st.pending) > 1 {
-		each := max(size/len(st.pending), 1)
-		merged, err := st.mergeHeads(each)
-		if errors.Is(err, types.ErrOverflow) && each > 1 {
-			size /= 2
-			continue
-		} else if err != nil {
-			return fmt.Errorf("sort: %w", err)
-		}
-		more, err := out(whole(merged))
-		if merged.Release(); err != nil || !more {
-			return err
-		}
-	}
-	if len(st.pending) == 0 {
-		return nil
-	}
-	_, err := out(whole(st.pending[0]))
-	return err
-}
-
-// mergeHeads looks at up to n rows of each run, and takes those that come next.
-func (st *sorter) mergeHeads(n int) (*column.Table, error) {
-	var (
-		held  owner
-		sizes []int
-		more  []bool
-	)
-	defer held.release()
-	heads, err := mapAll(&held, st.pending, func(t *column.Table) (*column.Table, error) {
-		sizes, more = append(sizes, min(n, t.NumRows())), append(more, n < t.NumRows())
-		return t.Slice(0, min(n, t.NumRows()))
-	})
-	if err != nil {
-		return nil, err
-	}
-	joined, err := held.table(st.concatenateTables(heads))
-	if err != nil {
-		return nil, err
-	}
-	merged, taken, err := gpu.MergeHeads(st.ctx, st.s, joined, st.keys, sizes, more)
-	if err != nil {
-		return nil, err
-	}
-	hold(&held, merged)
-	var rests []*column.Table
-	for i, t := range st.pending {
-		if taken[i] < t.NumRows() {
-			rest, err := held.table(t.Slice(taken[i], t.NumRows()-taken[i]))
-			if err != nil {
-				return nil, err
-			}
-			rests = append(rests, rest)
-		}
-	}
-	for _, rest := range rests {
-		rest.Retain()
-	}
-	releaseTables(st.pending)
-	st.pending = rests
-	return merged.Retain(), nil
 }

@@ -2,52 +2,68 @@ package exec
 
 import (
 	"fmt"
-	"slices"
 
 	"warpflight/gpu/column"
+	"warpflight/gpu/expr"
 	"warpflight/gpu/window"
+	"warpflight/plan/ir"
 )
 
-// window concatenates only the keys and arguments. It appends the results to
-// the input's own chunks, so the other columns never move.
-func (r *run) window(input *step, w *window.Operator, out sink) error {
+// window gives its rows in the order of the input, unless it spills and that cannot show.
+func (r *run) window(input *step, rel *ir.Window, w *window.Operator, ordered func() map[ir.Rel]bool, out sink) error {
+	partitioned := func(in source, out sink) error {
+		p := partitioning{run: r, what: "one partition of a window", keys: [][]expr.Expr{rel.Partition}}
+		p.work = func(a *attempt, in []source) error { return r.windowOver(in[0], in[0], w, a.to(out)) }
+		return p.over(in)
+	}
+	return r.blocking(input, func(a *attempt) error {
+		rows := r.newQueue()
+		defer rows.Release()
+		return r.windowOver(r.rowsOf(input).tee(rows.push), rows.each, w, a.to(out))
+	}, func(a *attempt) error {
+		if len(rel.Partition) == 0 || !ordered()[rel] {
+			return partitioned(r.rowsOf(input), a.to(out))
+		}
+		return r.keepingOrder(r.rowsOf(input), len(rel.Input.Fields()), partitioned, a.to(out))
+	})
+}
+
+// windowOver concatenates only the keys and arguments of in. It appends the results
+// to the chunks of again, which has the same rows, so the other columns never move.
+func (r *run) windowOver(in, again source, w *window.Operator, out sink) error {
 	var (
 		held     owner
-		chunks   []chunk
 		operands []*column.Table
 		rows     int
 	)
 	defer held.release()
-	err := r.each(input, func(c chunk) error {
+	err := in(func(c chunk) error {
 		if c.rows == 0 {
 			return nil
 		}
 		values, err := held.chunk(r.project(c, nil, w.Operands()...))
-		chunks, operands, rows = append(chunks, chunk{hold(&held, c.table.Retain()), c.rows}), append(operands, values.table), rows+c.rows
+		operands, rows = append(operands, values.table), rows+c.rows
 		return err
 	})
 	if err != nil || rows == 0 {
 		return err
 	}
-	joined, err := held.table(r.concatenateTables(operands))
-	if err != nil {
-		return fmt.Errorf("window: the keys and arguments must fit one table: %w", err)
+	joined, err := r.concatenateTables(operands)
+	if held.release(); err != nil {
+		return fmt.Errorf("window: %w", err)
 	}
 	results, err := held.table(w.Run(r.ctx, r.s, joined, rows))
-	if err != nil {
+	if joined.Release(); err != nil {
 		return err
 	}
 	first := 0
-	for _, c := range chunks {
-		part, err := held.chunk(chunk{results, rows}.slice(first, c.rows))
-		if err != nil {
-			return err
+	return again(func(c chunk) error {
+		if c.rows == 0 {
+			return nil
 		}
-		table, err := tableOf(slices.Concat(c.table.Columns(), part.table.Columns())...)
-		if err := out.give(chunk{table, c.rows}, err); err != nil {
-			return err
-		}
+		part, err := chunk{results, rows}.slice(first, c.rows)
 		first += c.rows
-	}
-	return nil
+		table, err := beside(c.table, part.table, err)
+		return out.give(chunk{table, c.rows}, err)
+	})
 }

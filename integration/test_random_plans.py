@@ -18,6 +18,7 @@ MODES = {
     "unoptimized": ["--unoptimized"],
     "unfused": ["--unfused"],
     "unoptimized_unfused_tiny_chunks": ["--unoptimized", "--unfused", "--chunk-rows=7"],
+    "spilling": ["--spill-bytes=16000"],
 }
 
 
