@@ -1,0 +1,108 @@
+"""Many clients mix queries, uploads, drops and cancels. NumPy checks every answer, and the server must end as it began.
+
+WARPFLIGHT_BIN and WARPFLIGHT_TEST_DEVICE choose the server and its device. Other flags go to `warpflight serve`.
+"""
+
+import argparse
+import multiprocessing
+import os
+import statistics
+import sys
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from harness import Server
+from monitor import METRICS, eventually, metrics_address, scrape
+from soak_client import LEDGER_ROWS, Client, Facts, Tally, ledger_entry
+
+MIB = 1 << 20
+# Result buffers and tickets are kept for reuse, within their limits.
+HEAP_SLACK = 64 * MIB
+# The CPU device keeps freed blocks, which are resident memory too.
+CPU_SPARE = 1024 * MIB
+
+
+def work(address: str, rows: int, numbers: range, seconds: float) -> list[Tally]:
+    facts = Facts(rows)
+    with ThreadPoolExecutor(len(numbers)) as threads:
+        return list(threads.map(lambda number: Client(address, facts, number).run(seconds), numbers))
+
+
+def phase(server: Server, options: argparse.Namespace, seconds: float) -> list[Tally]:
+    """Starts and ends with no tables and no clients."""
+    facts = Facts(options.rows)
+    server.put("facts", facts.table(), batch_rows=1 << 16)
+    server.put("kinds", facts.kinds())
+    server.put("ledger", ledger_entry(1))
+    count = min(options.clients, 2 * len(os.sched_getaffinity(0)), 16)
+    with ProcessPoolExecutor(count, multiprocessing.get_context("spawn")) as processes:
+        shares = [range(first, options.clients, count) for first in range(count)]
+        futures = [processes.submit(work, server.address, options.rows, share, seconds) for share in shares]
+        tallies = [tally for future in futures for tally in future.result()]
+    entries = 1 + sum(tally.done["add_to_ledger"] for tally in tallies)
+    if (rows := server.get("ledger").num_rows) != entries * LEDGER_ROWS:
+        raise AssertionError(f"{entries} appends of {LEDGER_ROWS} rows were acknowledged, and the table has {rows}")
+    server.drop_all()
+    return tallies
+
+
+def at_rest(address: str, goroutines: float) -> dict[str, float]:
+    """Waits for calls to end, and makes garbage by scraping until Go has collected."""
+    eventually(lambda: scrape(address)["go_goroutines"] <= goroutines, 10)
+    eventually(lambda: not scrape(address)["warpflight_host_memory_bytes"], 10)
+    collections, deadline = "go_gc_duration_seconds_count", time.monotonic() + 130
+    now = scrape(address)
+    target = now[collections] + 2
+    while now[collections] < target and time.monotonic() < deadline:
+        now = scrape(address)
+    unused = now["go_memstats_heap_idle_bytes"] - now["go_memstats_heap_released_bytes"]
+    return {
+        "device memory": now["warpflight_device_memory_bytes"],
+        "host budget": now["warpflight_host_memory_bytes"],
+        "scratch files": now["warpflight_scratch_bytes"],
+        "live heap": now["go_memstats_heap_alloc_bytes"],
+        "resident memory": now["process_resident_memory_bytes"] - unused,
+        "goroutines": min(scrape(address)["go_goroutines"] for _ in range(10)),
+    }
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("--seconds", type=float, default=300)
+    parser.add_argument("--clients", type=int, default=64)
+    parser.add_argument("--rows", type=int, default=2_000_000, help="of the table that all clients query")
+    parser.add_argument("--resident-slack", type=int, default=256, help="MiB by which resident memory may grow")
+    options, flags = parser.parse_known_args()
+    with tempfile.TemporaryDirectory() as folder, Server(METRICS, *flags, data_dir=Path(folder)) as server:
+        address = metrics_address(server)
+        server.tables()
+        idle = scrape(address)["go_goroutines"]
+        phase(server, options, 0)  # Each client does each thing once, which compiles kernels and fills caches.
+        before = at_rest(address, idle)
+        tallies = phase(server, options, options.seconds)
+        after = at_rest(address, before["goroutines"])
+        last, device = scrape(address), server.wait_for_log(message="listening")
+    restarts = last["warpflight_query_restarts_total"]
+    done = sum((tally.done for tally in tallies), Counter[str]())
+    cancels = sorted(1000 * seconds for tally in tallies for seconds in tally.cancels)
+    print(f"{device['device_name']}: {options.clients} clients, {options.seconds:g} s, {options.rows} rows")
+    print(f"{done.total()} operations, none wrong; {restarts:.0f} restarts by admission; {dict(done)}")
+    print(
+        f"{len(cancels)} cancels, as the client sees them: median {statistics.median(cancels):.1f} ms,",
+        f"99th percentile {cancels[len(cancels) * 99 // 100]:.1f} ms, worst {cancels[-1]:.1f} ms",
+    )
+    spare = min(CPU_SPARE, last["warpflight_device_memory_limit_bytes"]) if device["device"] == "cpu" else 0
+    slack = {"live heap": HEAP_SLACK, "resident memory": options.resident_slack * MIB + spare}
+    leaks = [name for name in before if after[name] > before[name] + slack.get(name, 0)]
+    for name in before:
+        print(f"{name:16} {before[name]:15,.0f} -> {after[name]:15,.0f}", "LEAK" if name in leaks else "")
+    return 1 if leaks else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
