@@ -54,8 +54,9 @@ type Config struct {
 	StallTimeout time.Duration
 	// ChunkRows is the most rows in a chunk of an upload; 0 means the default.
 	ChunkRows int
-	// Unoptimized and Unfused are those of exec.Options, for tests.
+	// Unoptimized, Unfused and SpillBytes are those of exec.Options, for tests.
 	Unoptimized, Unfused bool
+	SpillBytes           int64
 }
 
 // service implements the calls of Flight.
@@ -73,7 +74,7 @@ type service struct {
 }
 
 func newService(config Config) *service {
-	options := exec.Options{Unoptimized: config.Unoptimized, Unfused: config.Unfused, ChunkRows: config.ChunkRows}
+	options := exec.Options{Unoptimized: config.Unoptimized, Unfused: config.Unfused, ChunkRows: config.ChunkRows, SpillBytes: config.SpillBytes}
 	config.MaxCalls, config.StallTimeout = cmp.Or(config.MaxCalls, DefaultMaxCalls), cmp.Or(config.StallTimeout, DefaultStallTimeout)
 	s := &service{Config: config, vitals: newVitals(), engine: exec.New(config.Device, config.Tables, options)}
 	s.tickets = registry[*ticket]{what: "ticket", limits: ticketLimits}
