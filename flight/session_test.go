@@ -12,6 +12,9 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"warpflight/cuda/cudatest"
+	"warpflight/exec/catalog"
 )
 
 // The device of the test reports any table that a session leaves behind.
@@ -65,4 +68,17 @@ func TestPollingIsCompleteAtOnce(t *testing.T) {
 	require.NoError(t, err)
 	require.Nil(t, poll.GetFlightDescriptor())
 	require.Equal(t, []int64{3}, numbers(t, client, poll.GetInfo().GetEndpoint()[0].GetTicket()))
+}
+
+func TestSessionsPastTheLimitAreRefused(t *testing.T) {
+	s := newService(Config{Device: cudatest.Device(t), Tables: &catalog.Catalog{}})
+	defer s.close()
+	for range 10_000 {
+		_, err := s.sessions.add(newConnection(), &session{}, 0)
+		require.NoError(t, err)
+	}
+	ctx := context.WithValue(t.Context(), connectionKey{}, newConnection())
+	refusal := statusOf((&caller{service: s}).openSession(ctx))
+	require.Equal(t, codes.ResourceExhausted, refusal.Code())
+	require.Contains(t, refusal.Message(), "10000 open sessions")
 }

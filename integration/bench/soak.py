@@ -4,6 +4,7 @@ WARPFLIGHT_BIN and WARPFLIGHT_TEST_DEVICE choose the server and its device. Othe
 """
 
 import argparse
+import json
 import multiprocessing
 import os
 import statistics
@@ -12,37 +13,51 @@ import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from harness import Server
+from harness import Server, statement
 from monitor import METRICS, eventually, metrics_address, scrape
-from soak_client import LEDGER_ROWS, Client, Facts, Tally, ledger_entry
+from pyarrow import flight
+from soak_client import ENDLESS, LEDGER_ROWS, Client, Facts, Tally, ledger_entry
 
 MIB = 1 << 20
-# Result buffers and tickets are kept for reuse, within their limits.
-HEAP_SLACK = 64 * MIB
+# The server keeps up to 128 MiB of result buffers for reuse, and its last tickets.
+HEAP_SLACK = 144 * MIB
 # The CPU device keeps freed blocks, which are resident memory too.
 CPU_SPARE = 1024 * MIB
 
 
-def work(address: str, rows: int, numbers: range, seconds: float) -> list[Tally]:
+def work(address: str, rows: int, numbers: range, seconds: float, alarm: Path) -> list[Tally]:
     facts = Facts(rows)
     with ThreadPoolExecutor(len(numbers)) as threads:
-        return list(threads.map(lambda number: Client(address, facts, number).run(seconds), numbers))
+        return list(threads.map(lambda number: Client(address, facts, number).run(seconds, alarm), numbers))
 
 
-def phase(server: Server, options: argparse.Namespace, seconds: float) -> list[Tally]:
+def compile_endless(server: Server) -> None:
+    """Cancels stop the compiler too, so without this they might never meet a running kernel."""
+    for seconds in (0.5, 2, 4, 8, 16, 32):
+        compiled = json.loads(server.action("info"))["kernels_compiled"]
+        ticket = server.client.get_flight_info(statement(ENDLESS)).endpoints[0].ticket
+        with suppress(flight.FlightTimedOutError, flight.FlightCancelledError):
+            server.client.do_get(ticket, flight.FlightCallOptions(timeout=seconds))
+        if json.loads(server.action("info"))["kernels_compiled"] == compiled:
+            return
+
+
+def phase(server: Server, options: argparse.Namespace, seconds: float, alarm: Path) -> list[Tally]:
     """Starts and ends with no tables and no clients."""
     facts = Facts(options.rows)
     server.put("facts", facts.table(), batch_rows=1 << 16)
     server.put("kinds", facts.kinds())
     server.put("ledger", ledger_entry(1))
+    compile_endless(server)
     count = min(options.clients, 2 * len(os.sched_getaffinity(0)), 16)
     with ProcessPoolExecutor(count, multiprocessing.get_context("spawn")) as processes:
         shares = [range(first, options.clients, count) for first in range(count)]
-        futures = [processes.submit(work, server.address, options.rows, share, seconds) for share in shares]
+        futures = [processes.submit(work, server.address, options.rows, share, seconds, alarm) for share in shares]
         tallies = [tally for future in futures for tally in future.result()]
     entries = 1 + sum(tally.done["add_to_ledger"] for tally in tallies)
     if (rows := server.get("ledger").num_rows) != entries * LEDGER_ROWS:
@@ -65,7 +80,7 @@ def at_rest(address: str, goroutines: float) -> dict[str, float]:
         "device memory": now["warpflight_device_memory_bytes"],
         "host budget": now["warpflight_host_memory_bytes"],
         "scratch files": now["warpflight_scratch_bytes"],
-        "live heap": now["go_memstats_heap_alloc_bytes"],
+        "live heap": now["go_memstats_next_gc_bytes"] / 2,  # Go collects at twice what was alive.
         "resident memory": now["process_resident_memory_bytes"] - unused,
         "goroutines": min(scrape(address)["go_goroutines"] for _ in range(10)),
     }
@@ -79,12 +94,12 @@ def main() -> int:
     parser.add_argument("--resident-slack", type=int, default=256, help="MiB by which resident memory may grow")
     options, flags = parser.parse_known_args()
     with tempfile.TemporaryDirectory() as folder, Server(METRICS, *flags, data_dir=Path(folder)) as server:
-        address = metrics_address(server)
+        address, alarm = metrics_address(server), Path(folder) / "alarm"
         server.tables()
         idle = scrape(address)["go_goroutines"]
-        phase(server, options, 0)  # Each client does each thing once, which compiles kernels and fills caches.
+        phase(server, options, 0, alarm)  # Each client does each thing once, to compile kernels and fill caches.
         before = at_rest(address, idle)
-        tallies = phase(server, options, options.seconds)
+        tallies = phase(server, options, options.seconds, alarm)
         after = at_rest(address, before["goroutines"])
         last, device = scrape(address), server.wait_for_log(message="listening")
     restarts = last["warpflight_query_restarts_total"]

@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -61,16 +62,20 @@ class Client:
         self.own = f"own_{number}"
         self.model: Any = None  # The values of that table, or None if there is no such table.
 
-    def run(self, seconds: float) -> Tally:
-        """Does everything once, and then at random until the time is up."""
+    def run(self, seconds: float, alarm: Path) -> Tally:
+        """Does everything once, and then at random until the time is up or a client that failed has made `alarm`."""
         reads = [self.total, self.group, self.join, self.top, self.distinct, self.select, self.check_ledger]
         writes = [self.upload, self.delete, self.add_to_ledger, self.replace_common, self.abandon_upload, self.drop]
         others = [self.cancel, self.abandon_result, self.miss_deadline, self.divide_by_zero]
         first, deadline = reads + writes + others, time.monotonic() + seconds
         with self.client:
-            while first or time.monotonic() < deadline:
+            while (first or time.monotonic() < deadline) and not alarm.exists():
                 act = first.pop(0) if first else self.rng.choice(3 * reads + [self.upload] + writes + others)
-                act()
+                try:
+                    act()
+                except Exception:
+                    alarm.touch()
+                    raise
                 self.tally.done[act.__name__] += 1
         return self.tally
 
