@@ -13,8 +13,6 @@ import (
 const (
 	updateThreads = 512
 	recordBytes   = 16
-	// sieveSharedBytes is what the warps of a block take for the bits and the list of a tile.
-	sieveSharedBytes = updateThreads / 32 * (128 + 2048)
 )
 
 // updater is the kernel that adds the rows of one flow to some cells of the table. It serves
@@ -41,7 +39,7 @@ func newUpdater(f *feed, flow Flow, s state) *updater {
 	switch {
 	case u.table.searches() || builds(flow.columns):
 		u.program = flow.program(f.to.stream)
-	case flow.suitsAdjacentRows():
+	case flow.suitsAdjacentRows() && !u.prefersSieve(flow):
 		u.program = flow.adjacentProgram(f.to.stream)
 	default:
 		u.program, u.sieveTerm = flow.behindSieve(f.to.stream)
@@ -50,6 +48,15 @@ func newUpdater(f *feed, flow Flow, s state) *updater {
 		u.mostRows = min(u.mostRows, 4)
 	}
 	return u
+}
+
+// prefersSieve reports whether the flow has a sieve, and a row costs the sink so much that dead ones should not reach it.
+func (u *updater) prefersSieve(flow Flow) bool {
+	if !u.table.dense || u.table.capacity*u.state.words*wordBytes <= GroupTuning.SharedBytes {
+		return false
+	}
+	v, _ := flow.sieved()
+	return v != nil
 }
 
 // update adds the input to the table, unless a sample of it gives the Aggregator a lister.
@@ -198,9 +205,6 @@ func (u *updater) fitCopies(l *groupLaunch, otherBytes, groups int) bool {
 	info := u.stream.Device().Info()
 	bytes := func(shift int) int { return otherBytes + (groups<<shift)*u.state.words*wordBytes }
 	limit := min(GroupTuning.SharedBytes, info.MaxSharedBytes)
-	if u.sieveTerm.Type != "" {
-		limit -= sieveSharedBytes
-	}
 	if bytes(0) > limit {
 		return false
 	}
