@@ -145,3 +145,34 @@ func TestKeysThatAgreeIn32BitsDoNotMatch(t *testing.T) {
 	w.appendPacked(4, ints(1, 2, 3, 4), ints(2, 2+1<<32, 3-1<<32, 4))
 	w.expect(joinOn("LEFT_SEMI", packed, packed.Filter(Call("lt", Col(0), Int(4))), 1, 2).Emit(0), ints(1))
 }
+
+func TestSievesOfSparseKeys(t *testing.T) {
+	sieveEveryFlow(t)
+	// With the first spread, one key is sparse enough to stand for both.
+	for _, spread := range [][2]int{{1, 1 << 30}, {50, 50}} {
+		w := newWorld(t)
+		w.options.Unoptimized = true
+		const n = 900
+		var ids, first, second []any
+		rowsOf := map[[2]int][]int{}
+		for i := range n {
+			key := [2]int{w.rng.IntN(30) * spread[0], w.rng.IntN(30) * spread[1]}
+			ids, first, second, rowsOf[key] = append(ids, i), append(first, key[0]), append(second, key[1]), append(rowsOf[key], i)
+		}
+		w.appendPacked(n, ints(ids...), ints(first...), ints(second...))
+		var want []string
+		for _, rows := range rowsOf {
+			for _, left := range rows {
+				for _, right := range rows {
+					if right >= 100 {
+						want = append(want, fmt.Sprint([]any{left, right}))
+					}
+				}
+			}
+		}
+		// The third key makes the codes too many for a bitmap.
+		same := Call("and", Call("equal", Col(1), Col(4)), Call("equal", Col(2), Col(5)), Call("equal", Col(1), Col(4)))
+		plan := packed.Join("INNER", packed.Filter(Call("gte", Col(0), Int(100))), same).Emit(0, 3)
+		require.ElementsMatch(t, want, sortedRows(w.run(plan, 2)))
+	}
+}

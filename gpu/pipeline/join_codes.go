@@ -41,6 +41,24 @@ type coding struct {
 // digit is a C++ fn::CodeDigit.
 type digit struct{ low, values, weight, ofNull uint64 }
 
+// size is how many values the digit can have.
+func (d digit) size() uint64 {
+	if d.ofNull == noCode {
+		return d.values
+	}
+	return d.values + 1
+}
+
+// widest returns the position of the digit with the most values.
+func (c coding) widest() (at int) {
+	for i, d := range c.digits {
+		if d.values > c.digits[at].values {
+			at = i
+		}
+	}
+	return at
+}
+
 // ordinalOf is fn::ordinal for a value of a type that is stored as an integer.
 func ordinalOf(t types.DataType, value int64) uint64 {
 	if t.IsUnsigned() {
@@ -76,12 +94,11 @@ func chooseCoding(s *cuda.Stream, keys Flow, nullsMatch []bool) (coding, error) 
 			}
 			d.values = high - low + 1
 		}
-		size := d.values
 		if nullsMatch[i] && key.nullable {
-			d.ofNull, size = size, size+1
+			d.ofNull = d.values
 		}
 		var carry uint64
-		if carry, c.span = bits.Mul64(c.span, size); carry != 0 {
+		if carry, c.span = bits.Mul64(c.span, d.size()); carry != 0 {
 			return hashed, nil
 		}
 		c.digits = append(c.digits, d)

@@ -27,6 +27,7 @@ const (
 
 	// Slots for at most so many rows get a bitmap of folded codes for sieves, which stays in the cache.
 	mostFolded, foldedPerRow, leastFoldedBits = 1 << 19, 16, 1 << 19
+	foldOnePerRow                             = 2
 
 	// shortRun is the most rows of one code that a lane tests by itself.
 	shortRun = 64
@@ -54,6 +55,7 @@ type index struct {
 	// folded, if there is one, has 2^foldShift bits.
 	folded    *cuda.Buffer
 	foldShift int
+	foldsOne  bool // It holds the widest digit in place of the code.
 
 	runs      *cuda.Buffer
 	list      *column.Column
@@ -104,7 +106,11 @@ func (x *index) fill(ctx context.Context, s *cuda.Stream, keys Flow, need detail
 	if s.Supposing("join keys repeat") {
 		guess = (n + 1) / 2
 	}
-	counts, err := ask(s, kernels.New("IndexCodes").With(x.term(), x.foldedTerm(), codes, tiling.Term()), resident(tiling), n, guess, n, 1)
+	var lone digit
+	if x.foldsOne {
+		lone = x.digits[x.widest()]
+	}
+	counts, err := ask(s, kernels.New("IndexCodes").With(x.term(), x.foldedTerm(), lone.weight, lone.size(), codes, tiling.Term()), resident(tiling), n, guess, n, 1)
 	if err != nil {
 		return err
 	}
@@ -151,6 +157,10 @@ func (x *index) allocate(s *cuda.Stream, n int, need detail) (err error) {
 	}
 	if err == nil && !hasBits && x.exact && n <= mostFolded {
 		x.foldShift = bits.Len(uint(max(foldedPerRow*n, leastFoldedBits) - 1))
+		// Where one of several keys is sure to drop most rows, a bitmap of it alone is smaller and sharper.
+		if size := x.digits[x.widest()].size(); len(x.digits) > 1 && size >= foldOnePerRow*uint64(n) {
+			x.foldsOne, x.foldShift = true, min(x.foldShift, bits.Len64(size))
+		}
 		x.folded, err = rows.Filled(s, column.ValidityBytes(1<<x.foldShift), 0)
 	}
 	return err
@@ -213,6 +223,18 @@ func (x *index) filterTerm() kernels.Term {
 		return x.foldedTerm()
 	}
 	return kernels.New("JoinFilter").With(x.bits, x.span, math.MaxUint32)
+}
+
+// filterDigit returns digit i as it enters the code that the filter is asked for.
+func (x *index) filterDigit(i int) digit {
+	d := x.digits[i]
+	if x.foldsOne {
+		d.weight = 0
+	}
+	if x.foldsOne && i == x.widest() {
+		d.weight = 1
+	}
+	return d
 }
 
 func (x *index) foldedTerm() kernels.Term {

@@ -203,7 +203,7 @@ func (phase sievePhase) print(p *program, wanted string) string {
 	p.headers[joinHeader] = true
 	x, code := phase.probe.index, "0"
 	for i, key := range phase.probe.keys {
-		code += fmt.Sprintf(" + %s.low_part<%t>(%s)", x.digits[i].member(p), i == 0, p.value(key))
+		code += fmt.Sprintf(" + %s.low_part<%t>(%s)", x.filterDigit(i).member(p), len(x.digits) == 1, p.value(key))
 	}
 	return p.line(fmt.Sprintf("%s.may_have(%s, %s)", p.member("filter", x.filterTerm()), wanted, code))
 }

@@ -68,9 +68,9 @@ struct CodeDigit {
   }
 
   // What the key adds to the lowest 32 bits of a code, if the row has one.
-  template <bool FIRST, class T>
+  template <bool ALONE, class T>
   WF_FN u32 low_part(Value<T> v) const {
-    return u32(v.valid ? above(v.value, low) : of_null) * (FIRST ? 1 : u32(weight));
+    return u32(v.valid ? above(v.value, low) : of_null) * (ALONE ? 1 : u32(weight));
   }
 
   // The code of a key that is the only one, and so has no weight.

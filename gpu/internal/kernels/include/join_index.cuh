@@ -142,6 +142,8 @@ struct JoinIndex {
 struct IndexCodes {
   JoinIndex index;
   JoinFilter folded;  // It may have no bits.
+  u64 folded_weight;  // If it is not 0, the filter holds only the digit of that weight, which has so many values.
+  u64 folded_values;
   const u64* codes;
   Tiling tiling;
   u64* counters;
@@ -162,7 +164,7 @@ struct IndexCodes {
           active = active && !(load_relaxed(index.bits + code / 32) >> (code % 32) & 1);
           distinct += index.set_bits(active, code);
         }
-        if (active && folded.bits) folded.add(code);
+        if (active && folded.bits) folded.add(folded_weight ? code / folded_weight % folded_values : code);
         if (active && index.heads) store_relaxed(index.heads + code, row);
         if (active && index.slots && index.claim_slot(code, row) && !index.bits) distinct++;
       }
