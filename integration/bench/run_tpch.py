@@ -68,7 +68,7 @@ def measure(query: Callable[[], pa.Table], runs: int) -> Timing:
 
 
 def run_warpflight(cases: list[Case], data: Path, runs: int, analyze: Path | None, sql: bool) -> dict[str, Timing]:
-    timings, reports = {}, []
+    timings = {}
     started = time.perf_counter()
     with harness.Server("--load", data) as server:
         seconds, info = time.perf_counter() - started, json.loads(server.action("info"))
@@ -81,20 +81,28 @@ def run_warpflight(cases: list[Case], data: Path, runs: int, analyze: Path | Non
         def statement(case: Case) -> pa.Table:
             return server.stream(harness.statement(case.sql)).read_all()
 
+        # Every kernel is compiled before any warm time is taken.
         for case in cases:
             try:
-                timing = measure(partial(query, case), runs)
-                if sql:
-                    as_text = measure(partial(statement, case), runs)
-                    timing = replace(timing, sql_ms=as_text.warm_ms, sql_answer=as_text.answer)
-                timings[case.name] = timing
+                timings[case.name] = measure(partial(query, case), 0)
             except pa.ArrowException as error:
                 print(f"  {label(case)} failed: {str(error)[:300]}", flush=True)
-                continue
-            print(f"  {label(case)} {timing.warm_ms:.2f} ms, cold {timing.cold_ms:.0f} ms", file=sys.stderr)
-            if analyze:
-                reports.append(f"{label(case)} {timing.warm_ms:.2f} ms\n{server.action('analyze', case.plan).decode()}")
-                analyze.write_text("\n".join(reports))
+            else:
+                print(f"  {label(case)} cold {timings[case.name].cold_ms:.0f} ms", file=sys.stderr)
+        cases = [case for case in cases if case.name in timings]
+        for case in cases if sql else []:
+            statement(case)
+        for case in cases:
+            timing = replace(measure(partial(query, case), runs), cold_ms=timings[case.name].cold_ms)
+            if sql:
+                as_text = measure(partial(statement, case), runs)
+                timing = replace(timing, sql_ms=as_text.warm_ms, sql_answer=as_text.answer)
+            timings[case.name] = timing
+        if analyze:
+            steps = {case.name: server.action("analyze", case.plan).decode() for case in cases}
+            analyze.write_text(
+                "\n".join(f"{label(c)} {timings[c.name].warm_ms:.2f} ms\n{steps[c.name]}" for c in cases)
+            )
     return timings
 
 

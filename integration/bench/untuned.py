@@ -40,7 +40,7 @@ CREATE TABLE events AS
 WITH draws AS (
     SELECT i, pow(hash(i, 1) % 1000000 / 1e6, 2) AS who, pow(hash(i, 2) % 1000000 / 1e6, 4) AS place,
         hash(i, 3) % 1000 AS dice
-    FROM range($rows) AS numbers(i))
+    FROM numbers)
 SELECT i AS event_id, TIMESTAMP '2026-01-01' + to_microseconds((i * 2.6e12 / $rows)::BIGINT) AS happened,
     (hash((who * $rows / 5)::BIGINT) >> 1)::BIGINT AS user_id, md5((i // 7)::TEXT) AS visit,
     'https://' || ['www', 'shop', 'blog'][1 + i % 3] || '.site' || (place * 5000)::INT || '.example/'
@@ -86,7 +86,10 @@ def vary_tpch(connection: duckdb.DuckDBPyConnection, data: Path, variant: str, c
 
 
 def make_events(connection: duckdb.DuckDBPyConnection, scale: str) -> list[Case]:
-    connection.execute(EVENTS, {"rows": int(float(scale) * ROWS_AT_SCALE_1)})
+    rows = {"rows": int(float(scale) * ROWS_AT_SCALE_1)}
+    connection.execute("CREATE TABLE numbers AS SELECT range AS i FROM range($rows)", rows)  # So that all cores work.
+    connection.execute(EVENTS, rows)
+    connection.execute("DROP TABLE numbers")
     return [Case(f"e{i:02}", sql, b"", pa.table({})) for i, sql in enumerate(EVENT_QUERIES, 1)]
 
 
