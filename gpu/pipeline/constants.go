@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"fmt"
 
-	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/bitutil"
 
 	"warpflight/cuda"
@@ -17,6 +16,20 @@ import (
 // Constants returns a column of type t that holds the values, each of which is
 // null or of that type. The caller releases it.
 func Constants(s *cuda.Stream, t types.DataType, values []*expr.Literal) (*column.Column, error) {
+	var u uploads
+	c, err := u.constants(s, t, values)
+	if err != nil {
+		return nil, err
+	}
+	if err := u.flush(s); err != nil {
+		c.Release()
+		return nil, err
+	}
+	return c, nil
+}
+
+// constants is Constants for a column that is complete after flush.
+func (u *uploads) constants(s *cuda.Stream, t types.DataType, values []*expr.Literal) (*column.Column, error) {
 	h := hostColumn{validity: make([]byte, column.ValidityBytes(len(values))), children: make([][]*expr.Literal, len(t.Fields))}
 	if t.ID == types.String || t.ID == types.List {
 		h.addOffset(0)
@@ -27,7 +40,7 @@ func Constants(s *cuda.Stream, t types.DataType, values []*expr.Literal) (*colum
 		}
 		h.add(t, i, v)
 	}
-	return h.upload(s, t, len(values))
+	return h.upload(s, u, t, len(values))
 }
 
 // hostColumn is a column's buffers before they go to the device.
@@ -66,12 +79,12 @@ func (h *hostColumn) add(t types.DataType, row int, v *expr.Literal) {
 	}
 }
 
-func (h *hostColumn) upload(s *cuda.Stream, t types.DataType, rows int) (*column.Column, error) {
+func (h *hostColumn) upload(s *cuda.Stream, u *uploads, t types.DataType, rows int) (*column.Column, error) {
 	parts := column.Parts{Type: t, Len: rows, NullCount: h.nulls}
 	var err error
 	send := func(needed bool, bytes []byte) (buffer *cuda.Buffer) {
 		if needed && err == nil {
-			buffer, err = upload(s, bytes)
+			buffer, err = u.add(s, bytes)
 		}
 		return buffer
 	}
@@ -81,7 +94,7 @@ func (h *hostColumn) upload(s *cuda.Stream, t types.DataType, rows int) (*column
 	for i, values := range h.children {
 		var child *column.Column
 		if err == nil {
-			child, err = Constants(s, t.Fields[i].Type, values)
+			child, err = u.constants(s, t.Fields[i].Type, values)
 		}
 		parts.Children = append(parts.Children, child)
 	}
@@ -96,24 +109,34 @@ func (h *hostColumn) upload(s *cuda.Stream, t types.DataType, rows int) (*column
 // storedWords travel as the argument of a kernel, which spares the stream a wait for the copy engine and back.
 const storedWords = 64
 
-func upload(s *cuda.Stream, bytes []byte) (*cuda.Buffer, error) {
+// uploads fills small buffers together. Until flush they must not be released, or else flush must not be called.
+type uploads struct {
+	pending []uint64 // The address and the value of each word.
+}
+
+// add returns a buffer that holds the bytes after flush.
+func (u *uploads) add(s *cuda.Stream, bytes []byte) (*cuda.Buffer, error) {
 	if len(bytes) > column.MaxLen {
 		return nil, fmt.Errorf("%w: %d bytes of literals", types.ErrOverflow, len(bytes))
 	}
-	if len(bytes) > 8*storedWords {
+	if len(u.pending)/2+kernels.Ceil(len(bytes), 8) > storedWords {
 		return column.UploadBuffer(s, bytes)
 	}
 	buffer, err := s.Alloc(int64(len(bytes)))
-	if err != nil {
-		return nil, err
+	for at := 0; at < len(bytes) && err == nil; at += 8 {
+		var word [8]byte
+		copy(word[:], bytes[at:])
+		u.pending = append(u.pending, uint64(buffer.Ptr())+uint64(at), binary.LittleEndian.Uint64(word[:]))
 	}
-	var words [storedWords]uint64
-	copy(arrow.GetBytes(words[:]), bytes)
-	count := kernels.Ceil(len(bytes), 8)
-	job := kernels.New("StoreWords", storedWords).With(buffer, count, kernels.Term{Words: words[:]})
-	if err := kernels.Launch(s, job, kernels.PerThread(count)); err != nil {
-		buffer.Release()
-		return nil, err
-	}
-	return buffer, nil
+	return buffer, err
+}
+
+func (u *uploads) flush(s *cuda.Stream) error {
+	count := len(u.pending) / 2
+	var words [2*storedWords + 1]uint64
+	words[0] = uint64(count)
+	copy(words[1:], u.pending)
+	job := kernels.New("StoreWords", storedWords)
+	job.Words = words[:]
+	return kernels.Launch(s, job, kernels.PerThread(count))
 }

@@ -37,6 +37,7 @@ func (t test) nodes() (nodes []*node) {
 
 // print returns a C++ bool for row j, which counts, as errors do, only if the row is wanted.
 func (t test) print(p *program, wanted string) string {
+	p.evaluatePerKey(t.conjuncts...)
 	passes := "fn::valid(true)"
 	and := func(format string, a ...any) {
 		passes = p.line("fn::both(", passes, ", ", fmt.Sprintf(format, a...), ")")

@@ -20,6 +20,8 @@ type literals struct {
 	tables map[string]uint64 // The place in texts of each table.
 	buffer *cuda.Buffer
 	lists  []*column.Column
+	// uploads fills buffer and lists. It is flushed only if the program has not failed.
+	uploads uploads
 }
 
 func (l *literals) release() {
@@ -75,7 +77,7 @@ func (p *program) literal(e *expr.Literal) string {
 func (p *program) list(e *expr.Literal) string {
 	element := e.Type().Elem()
 	elements := slices.DeleteFunc(slices.Clone(e.Elements()), (*expr.Literal).IsNull)
-	c, err := Constants(p.stream, element, elements)
+	c, err := p.literals.uploads.constants(p.stream, element, elements)
 	if err != nil {
 		p.err = err
 		return ""
@@ -88,12 +90,12 @@ func (p *program) list(e *expr.Literal) string {
 func (p *program) declareLiterals() (err error) {
 	l := &p.literals
 	if len(l.texts) > 0 {
-		if l.buffer, err = upload(p.stream, l.texts); err != nil {
+		if l.buffer, err = l.uploads.add(p.stream, l.texts); err != nil {
 			return err
 		}
 	}
 	l.word(0) // C++ has no empty arrays.
 	p.members.add("  const u8* literal_texts;\n  u64 literal_words[", strconv.Itoa(len(l.words)), "];\n")
 	p.words = append(append(p.words, uint64(l.buffer.Ptr())), l.words...)
-	return nil
+	return l.uploads.flush(p.stream)
 }

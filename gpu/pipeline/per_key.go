@@ -52,7 +52,10 @@ func (n *node) learn(call *expr.Call) {
 // It serves one stream. The zero value is empty, and a nil one keeps nothing.
 type KeyResults struct{ latest map[string]keyResult }
 
-type keyResult struct{ keys, results *column.Column }
+type keyResult struct {
+	keys    *column.Column
+	results *column.Table
+}
 
 func (r keyResult) release() {
 	r.keys.Release()
@@ -68,22 +71,25 @@ func (r *KeyResults) Release() {
 }
 
 // of is evaluateOnKeys, unless the results are known.
-func (r *KeyResults) of(s *cuda.Stream, n *node) (*column.Column, error) {
+func (r *KeyResults) of(s *cuda.Stream, source *coded, calls []*node) (*column.Table, error) {
 	if r == nil {
-		return evaluateOnKeys(s, n)
+		return evaluateOnKeys(s, source, calls)
 	}
-	name := string(n.spell(strconv.AppendBool(nil, n.coded.value.nullable), map[*node]int{n.coded.value: 0}))
-	known := r.latest[name]
-	if known.keys != n.coded.keys {
-		results, err := evaluateOnKeys(s, n)
+	name, numbers := strconv.AppendBool(nil, source.value.nullable), map[*node]int{source.value: 0}
+	for _, n := range calls {
+		name = n.spell(name, numbers)
+	}
+	known := r.latest[string(name)]
+	if known.keys != source.keys {
+		results, err := evaluateOnKeys(s, source, calls)
 		if err != nil {
 			return nil, err
 		}
 		if known.release(); r.latest == nil {
 			r.latest = map[string]keyResult{}
 		}
-		known = keyResult{n.coded.keys.Retain(), results}
-		r.latest[name] = known
+		known = keyResult{source.keys.Retain(), results}
+		r.latest[string(name)] = known
 	}
 	return known.results.Retain(), nil
 }
@@ -101,29 +107,79 @@ func (n *node) spell(text []byte, numbers map[*node]int) []byte {
 	return text
 }
 
-// evaluateOnKeys evaluates a call of one coded column on each of its keys, and then on null if it has any.
-func evaluateOnKeys(s *cuda.Stream, n *node) (*column.Column, error) {
-	count := n.coded.keys.Len()
-	f, source := newFlow(count)
-	each := f.graph.rowNumber(source)
-	if n.coded.value.nullable {
+// evaluateOnKeys evaluates calls of one coded column on each of its keys, and then on null if it has any.
+func evaluateOnKeys(s *cuda.Stream, source *coded, calls []*node) (*column.Table, error) {
+	count := source.keys.Len()
+	f, own := newFlow(count)
+	each := f.graph.rowNumber(own)
+	if source.value.nullable {
 		f.n++
 		each.nullable, each.read = true, func(q *program) string {
-			return q.line(fmt.Sprintf("fn::Value<u32>{%[1]s[j], %[1]s[j] < %s, 0}", q.rowsOf(source), q.literals.word(uint64(count))))
+			return q.line(fmt.Sprintf("fn::Value<u32>{%[1]s[j], %[1]s[j] < %s, 0}", q.rowsOf(own), q.literals.word(uint64(count))))
 		}
 	}
-	key := f.graph.keyed(n.coded.value.expr.Type(), each, n.coded.keys)
-	return f.only(context.Background(), s, n.replacing(map[*node]*node{n.coded.value: key}))
+	copies := map[*node]*node{source.value: f.graph.keyed(source.value.expr.Type(), each, source.keys)}
+	outputs := make([]*node, len(calls))
+	for i, n := range calls {
+		outputs[i] = n.replacing(copies)
+	}
+	results, _, err := f.with(outputs...).Materialize(context.Background(), s)
+	return results, err
+}
+
+// isPerKey reports whether n is a call whose value is looked up by the code of its one column.
+func (n *node) isPerKey() bool {
+	_, isCall := n.expr.(*expr.Call)
+	return isCall && n.coded != nil && n.expr.Type().IsFixedWidth()
+}
+
+// evaluatePerKey finds such calls at or below the roots, and evaluates those of each column together.
+func (p *program) evaluatePerKey(roots ...*node) {
+	var sources []*coded
+	calls := map[*coded][]*node{}
+	var visit func(nodes []*node)
+	visit = func(nodes []*node) {
+		for _, n := range nodes {
+			if _, seen := p.onKeys[n]; seen || n.builds {
+				continue
+			}
+			if p.onKeys[n] = nil; !n.isPerKey() {
+				visit(n.args)
+				continue
+			}
+			if calls[n.coded] == nil {
+				sources = append(sources, n.coded)
+			}
+			calls[n.coded] = append(calls[n.coded], n)
+		}
+	}
+	visit(roots)
+	for _, source := range sources {
+		p.evaluateTogether(source, calls[source])
+	}
+}
+
+func (p *program) evaluateTogether(source *coded, calls []*node) {
+	results, err := source.results.of(p.stream, source, calls)
+	if err != nil {
+		p.err = err
+		return
+	}
+	defer results.Release()
+	for i, n := range calls {
+		p.onKeys[n], p.literals.lists = results.Column(i), append(p.literals.lists, results.Column(i).Retain())
+	}
 }
 
 // perKey prints the lookup of row j's result of such a call. A row that is not alive may have any code.
 func (p *program) perKey(n *node) string {
-	results, err := n.coded.results.of(p.stream, n)
-	if err != nil {
-		p.err = err
+	if p.onKeys[n] == nil && p.err == nil {
+		p.evaluateTogether(n.coded, []*node{n})
+	}
+	results := p.onKeys[n]
+	if results == nil {
 		return ""
 	}
-	p.literals.lists = append(p.literals.lists, results)
 	code, view, t := p.value(n.coded.value.args[0]), p.member("view", layout.View(results, layout.Values)), expr.DeviceType(n.expr.Type())
 	at := p.line(fmt.Sprintf("lesser(%[1]s.valid ? Row(%[1]s.value) : NO_ROW, Row(%s))", code, p.literals.word(uint64(results.Len()-1))))
 	return p.line(fmt.Sprintf("fn::Value<%[1]s>{%[1]s(%[2]s.value(%[3]s)), %[2]s.valid(%[3]s), 0}", t, view, at))

@@ -161,7 +161,7 @@ func (p *program) value(n *node) string {
 		name = n.read(p)
 	case *expr.Call:
 		switch {
-		case n.coded != nil && e.Type().IsFixedWidth():
+		case n.isPerKey():
 			name = p.perKey(n)
 		case e.Code().Builds:
 			if name = p.builtValue(builtKey{node: n}); e.Type().IsNested() {

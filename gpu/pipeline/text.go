@@ -1,6 +1,10 @@
 package pipeline
 
-import "sync"
+import (
+	"sync"
+
+	"warpflight/gpu/column"
+)
 
 // text is source that is being printed. Unlike a strings.Builder, it keeps its memory when it is reset.
 type text []byte
@@ -32,6 +36,8 @@ type workspace struct {
 	cells  map[*node]string // The columns that have been read.
 	rows   map[*side]string
 	routes map[route]string
+	// onKeys has the results of calls on the keys of their column, and nil for other nodes that were searched for some.
+	onKeys map[*node]*column.Column
 
 	literals literals
 }
@@ -39,6 +45,7 @@ type workspace struct {
 var workspaces = sync.Pool{New: func() any {
 	return &workspace{
 		headers: map[string]bool{}, names: map[*node]string{}, cells: map[*node]string{}, rows: map[*side]string{}, routes: map[route]string{},
+		onKeys: map[*node]*column.Column{},
 	}
 }}
 
@@ -56,6 +63,7 @@ func (w *workspace) release() {
 	clear(w.cells)
 	clear(w.rows)
 	clear(w.routes)
+	clear(w.onKeys)
 	w.words, w.literals = w.words[:0], literals{words: w.literals.words[:0], texts: w.literals.texts[:0]}
 	workspaces.Put(w)
 }

@@ -4,15 +4,19 @@
 
 namespace wf {
 
+struct StoredWord {
+  u64* to;
+  u64 value;
+};
+
 // Writes the first count of its own words.
 template <int N>
 struct StoreWords {
-  u64* to;
   u64 count;
-  u64 words[N];
+  StoredWord words[N];
 
   WF_FN void run() const {
-    for_each_item(count, [&](u32 i) { to[i] = words[i]; });
+    for_each_item(count, [&](u32 i) { *words[i].to = words[i].value; });
   }
 };
 
