@@ -38,12 +38,12 @@ func (c *compiler) compileAggregate(rel *ir.Aggregate, having *ir.Filter) (*step
 	if err != nil {
 		return nil, err
 	}
-	label := rel.String()
+	name := label{rel}
 	if having != nil {
-		label, facts.Wanted = label+" | "+having.String(), having.Condition
+		name, facts.Wanted = label{rel, having}, having.Condition
 	}
 	keys := plainKeys(rel, facts)
-	return ch.into(label, func(r *run, out sink) error { return r.aggregate(ch, keys, out) }), nil
+	return ch.into(name, func(r *run, out sink) error { return r.aggregate(ch, keys, out) }), nil
 }
 
 func (r *run) aggregate(ch chain, keys groupKeys, out sink) error {

@@ -1,7 +1,7 @@
 package exec
 
 import (
-	"strings"
+	"slices"
 
 	"warpflight/gpu/column"
 	"warpflight/gpu/expr"
@@ -17,7 +17,7 @@ type flowSink func(pipeline.Flow) error
 
 // chain is the stages of a pipeline over the chunks of a step, without its sink.
 type chain struct {
-	labels []string
+	labels label
 	inputs []*step // The source, and then the build side of each join.
 	size   int
 	scan   *ir.Scan // The source, if the flows read it as it is stored.
@@ -65,7 +65,7 @@ func (c *compiler) compileStage(rel ir.Rel) (chain, error) {
 	if err != nil {
 		return ch, err
 	}
-	ch.labels = append(ch.labels, rel.String())
+	ch.labels = append(ch.labels, rel)
 	switch rel := rel.(type) {
 	case *ir.Filter:
 		ch = ch.then(func(f pipeline.Flow) pipeline.Flow { return f.Filter(rel.Condition) }, rel.Condition)
@@ -90,17 +90,13 @@ func (ch chain) then(stage func(pipeline.Flow) pipeline.Flow, exprs ...expr.Expr
 }
 
 // into returns the step that ends the chain in a sink. produce calls ch.flows.
-func (ch chain) into(label string, produce func(r *run, out sink) error) *step {
-	labels := strings.Join(ch.labels, " | ")
-	if labels != "" && label != "" {
-		labels += " | "
-	}
-	return &step{label: labels + label, inputs: ch.inputs, produce: produce}
+func (ch chain) into(end label, produce func(r *run, out sink) error) *step {
+	return &step{label: slices.Concat(ch.labels, end), inputs: ch.inputs, produce: produce}
 }
 
 // materialized returns the step that gives the chain's rows as chunks.
 func (ch chain) materialized() *step {
-	return ch.into("", func(r *run, out sink) error {
+	return ch.into(nil, func(r *run, out sink) error {
 		return ch.flows(r, func(f pipeline.Flow) error { return r.materialize(f, out) })
 	})
 }

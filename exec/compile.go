@@ -41,7 +41,7 @@ func (c *compiler) compileRelation(rel ir.Rel) (*step, error) {
 		}
 		return ch.materialized(), nil
 	}
-	st := &step{label: rel.String()}
+	st := &step{label: label{rel}}
 	for _, source := range rel.Inputs() {
 		input, err := c.compile(source)
 		if err != nil {
@@ -80,7 +80,7 @@ func (c *compiler) compileRelation(rel ir.Rel) (*step, error) {
 		st = st.inputs[0]
 		for _, call := range rel.Calls {
 			input := st
-			st = &step{call.String(), []*step{input}, func(r *run, out sink) error { return r.extend(input, call, out) }}
+			st = &step{label{call}, []*step{input}, func(r *run, out sink) error { return r.extend(input, call, out) }}
 		}
 	default:
 		return nil, fmt.Errorf("%w: %s", types.ErrUnsupported, rel)

@@ -85,7 +85,7 @@ func decoding(input *step, from, to types.Schema) *step {
 	if slices.EqualFunc(from.Fields, to.Fields, func(a, b types.Field) bool { return a.Type.Equal(b.Type) }) {
 		return input
 	}
-	return &step{label: "decode", inputs: []*step{input}, produce: func(r *run, out sink) error {
+	return &step{label: label{"decode"}, inputs: []*step{input}, produce: func(r *run, out sink) error {
 		size := decodeRows
 		return r.each(input, func(c chunk) error {
 			for offset := 0; offset < c.rows; {

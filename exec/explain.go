@@ -13,6 +13,17 @@ import (
 // maxIndent keeps the text of a very deep plan in proportion to its size.
 const maxIndent = 64
 
+// label names the parts of a step: texts, relations and calls. Most are never printed.
+type label []any
+
+func (l label) String() string {
+	parts := make([]string, len(l))
+	for i, part := range l {
+		parts[i] = fmt.Sprint(part)
+	}
+	return strings.Join(parts, " | ")
+}
+
 // Explain prints the device, the result's columns, and the steps of the query,
 // each above its indented inputs. "filter ... | project ..." is one pipeline.
 // A shared subplan is printed under its first reader.
@@ -49,7 +60,7 @@ func (q *Query) explain(note func(*step) string) string {
 	var write func(st *step, depth int)
 	write = func(st *step, depth int) {
 		printed[st] = true
-		text.WriteString(strings.Repeat("  ", min(depth, maxIndent)) + st.label + note(st) + "\n")
+		text.WriteString(strings.Repeat("  ", min(depth, maxIndent)) + st.label.String() + note(st) + "\n")
 		for _, input := range st.inputs {
 			if !printed[input] {
 				write(input, depth+1)

@@ -73,7 +73,7 @@ func (c *compiler) compileRightSide(rel ir.Rel) (rightSide, error) {
 	case ch.scan == nil && len(ch.labels) == 0:
 		side.step = ch.inputs[0]
 	case len(ch.labels) == 0:
-		side.label, side.inputs = ch.scan.String(), nil
+		side.label, side.inputs = label{ch.scan}, nil
 	}
 	return side, nil
 }

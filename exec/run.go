@@ -29,7 +29,7 @@ type sink func(chunk) error
 // lives in the call of produce, which passes each chunk to out and returns the
 // first error. So whatever a step holds, a deferred call releases.
 type step struct {
-	label   string
+	label   label
 	inputs  []*step
 	produce func(r *run, out sink) error
 }

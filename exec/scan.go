@@ -36,7 +36,7 @@ func (r *run) scan(rel *ir.Scan, wanted int64, out sink) error {
 func scanChain(rel *ir.Scan) chain {
 	chunks := storedChunks(rel)
 	// The step only counts the rows, as a chunk has no place for packed columns.
-	counter := &step{label: rel.String(), produce: func(r *run, out sink) error {
+	counter := &step{label: label{rel}, produce: func(r *run, out sink) error {
 		for _, source := range chunks {
 			r.stats.RowsRead += int64(source.NumRows())
 			if err := out(chunk{rows: source.NumRows()}); err != nil {

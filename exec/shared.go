@@ -35,7 +35,7 @@ func (c *compiler) compile(rel ir.Rel) (*step, error) {
 		}
 	}
 	sub.readers++
-	reader := &step{label: sub.label, inputs: []*step{sub.source}}
+	reader := &step{label: label{sub.label}, inputs: []*step{sub.source}}
 	reader.produce = func(r *run, out sink) error { return r.replay(sub, reader, out) }
 	return reader, nil
 }

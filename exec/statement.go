@@ -126,13 +126,15 @@ func (q *Query) compile(ctx context.Context, s *sql.Statement) (err error) {
 		q.root = counting("truncate", func(r *run) (int64, error) { return r.truncate(q, s.Targets) })
 	case sql.Drop:
 		q.root = counting("drop", func(*run) (int64, error) { return 0, q.drop(s.Targets, s.IfExists) })
+	case sql.Nothing:
+		q.root = counting("nothing", func(*run) (int64, error) { return 0, nil })
 	}
 	return nil
 }
 
 // counting is a step that gives one row, with the count that change returns.
-func counting(label string, change func(*run) (int64, error), inputs ...*step) *step {
-	return &step{label, inputs, func(r *run, out sink) error {
+func counting(name string, change func(*run) (int64, error), inputs ...*step) *step {
+	return &step{label{name}, inputs, func(r *run, out sink) error {
 		rows, err := change(r)
 		if err != nil {
 			return err
@@ -143,7 +145,7 @@ func counting(label string, change func(*run) (int64, error), inputs ...*step) *
 
 // explaining is a step that gives the lines of a query's explanation.
 func explaining(q *Query, analyze bool) *step {
-	return &step{label: "explain", produce: func(r *run, out sink) (err error) {
+	return &step{label: label{"explain"}, produce: func(r *run, out sink) (err error) {
 		text := q.Explain()
 		if analyze {
 			if text, err = q.Analyze(r.ctx); err != nil {
