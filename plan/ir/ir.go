@@ -105,6 +105,23 @@ func Columns(r Rel) []expr.Expr {
 	return expr.NewColumns(Positions(len(fields)), fields)
 }
 
+// AppendInputs appends r.Inputs(). For the common relations it allocates nothing, as the call is direct.
+func AppendInputs(to []Rel, r Rel) []Rel {
+	switch r := r.(type) {
+	case *Project:
+		return append(to, r.Inputs()...)
+	case *Filter:
+		return append(to, r.Inputs()...)
+	case *Join:
+		return append(to, r.Inputs()...)
+	case *Aggregate:
+		return append(to, r.Inputs()...)
+	case *Sort:
+		return append(to, r.Inputs()...)
+	}
+	return append(to, r.Inputs()...)
+}
+
 // UsualRelations is a size for a map by relation, which most plans then need not grow.
 const UsualRelations = 28
 
@@ -115,7 +132,7 @@ func Readers(plan Rel) map[Rel]int {
 	var visit func(Rel)
 	visit = func(r Rel) {
 		if readers[r]++; readers[r] == 1 {
-			for _, input := range r.Inputs() {
+			for _, input := range AppendInputs(make([]Rel, 0, 2), r) {
 				visit(input)
 			}
 		}

@@ -154,7 +154,14 @@ func (g *joinGraph) consider(best, probe, build *joinTree, rows float64) {
 		}
 		t.cost, t.unrepeated = t.cost+keyedCost(g.side(probe, build), g.side(build, probe), false), probe.unrepeated
 	default:
-		g.costInner(&t)
+		keyed := g.haveKey(probe.tables, build.tables)
+		if !keyed {
+			t.products++
+		}
+		if !t.beats(best) {
+			return
+		}
+		g.costInner(&t, keyed)
 	}
 	if t.cost += outputCost * rows; t.beats(best) {
 		*best = t
@@ -172,16 +179,15 @@ func (g *joinGraph) side(t, other *joinTree) access {
 }
 
 // costInner completes a tree whose last join is an inner one.
-func (g *joinGraph) costInner(t *joinTree) {
+func (g *joinGraph) costInner(t *joinTree, keyed bool) {
 	built := g.side(t.build, t.probe)
 	if !built.increasing {
 		t.cost += waitCost
 	}
-	if g.haveKey(t.probe.tables, t.build.tables) {
+	if keyed {
 		t.cost += keyedCost(g.side(t.probe, t.build), built, false)
 	} else {
 		t.cost += (t.probe.rows + buildFactor) * t.build.rows
-		t.products++
 	}
 	switch {
 	case built.increasing || g.matchesOnce(t.probe.tables, t.build):

@@ -83,7 +83,7 @@ func (f *forms) number(r ir.Rel) int {
 		return n
 	}
 	var inputs []byte
-	for _, input := range r.Inputs() {
+	for _, input := range ir.AppendInputs(make([]ir.Rel, 0, 2), r) {
 		inputs = binary.AppendUvarint(inputs, uint64(f.number(input)))
 	}
 	if scan, ok := r.(*ir.Scan); ok {
