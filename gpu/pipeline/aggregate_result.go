@@ -79,16 +79,15 @@ func (src groupSource) print(p *program) {
 }
 
 // sift is the stage when it is the only one. It needs no wait if the groups have been counted.
-func (src groupSource) sift(k *sifted) (err error) {
+func (src groupSource) sift(k *sifted) error {
 	const slotsPerLane = 8
 	if k.count = src.table.groups; k.count == k.flow.n {
 		return nil
 	}
-	if k.selection, err = rows.Where(k.stream, kernels.New("OccupiedSlot").With(src.table.term()), slotsPerLane, k.flow.n); err != nil {
-		return err
-	}
-	if k.source, k.held = k.selection.Source(), append(k.held, k.selection); src.table.dense {
-		k.count, err = k.selection.Count()
+	occupied, err := rows.Where(k.stream, kernels.New("OccupiedSlot").With(src.table.term()), slotsPerLane, k.flow.n)
+	if err == nil {
+		k.keep(occupied)
+		k.pending = src.table.uncounted()
 	}
 	return err
 }
@@ -99,8 +98,8 @@ func (a *Aggregator) groups(t *groupTable) Flow {
 	src := groupSource{table: t, side: slots, member: new(node)}
 	if len(a.keys.fields) == 0 {
 		f.n = 1
-	} else if t == &a.table && (t.groups > 0 || t.dense) {
-		f.n = t.usedSlots()
+	} else if t == &a.table && (t.groups > 0 || t.uncounted()) {
+		f.n = t.slots()
 		f = f.then(src)
 	}
 	return a.withResults(f, slots, src.open)

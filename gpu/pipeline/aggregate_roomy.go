@@ -19,6 +19,11 @@ func (u *updater) sampledSlots() (slots, bytes int) {
 // makeRoomy makes such a table if it suits the input. If the table is one, it makes it an ordinary one.
 func (u *updater) makeRoomy(in groupInput) error {
 	t := u.table
+	for ; len(t.unread) > 0; t.unread = t.unread[1:] {
+		if _, err := t.read(t.unread[0]); err != nil {
+			return err
+		}
+	}
 	if t.sampled > 0 {
 		return t.reshape(t.shapeFor(t.groups))
 	}
@@ -45,12 +50,12 @@ func (u *updater) addRoomy() error {
 	if err := u.start(&all); err != nil {
 		return err
 	}
-	if _, err := u.finish(&sample); err != nil {
-		return err
+	for _, l := range []*groupLaunch{&sample, &all} {
+		if l.loans == nil { // Then only another flow needs the tally.
+			t.unread, u.to.verdicts, l.reply = append(t.unread, l.reply), append(u.to.verdicts, l.verdict), nil
+		} else if _, err := u.finish(l); err != nil {
+			return err
+		}
 	}
-	done, err := u.finish(&all)
-	if done.made == 0 {
-		t.used = slots
-	}
-	return err
+	return nil
 }

@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"cmp"
 	"fmt"
 
 	"warpflight/cuda"
@@ -71,7 +70,8 @@ type groupTable struct {
 	byteCounts *cuda.Buffer
 
 	groups int
-	used   int // Unless it is 0, the slots from here on are empty.
+	// unread are the tallies of launches whose groups are not in that count yet.
+	unread []*cuda.Reply
 	// trend is the rows of the last flow that found groups here, and how many it made.
 	trend struct{ rows, made int }
 	// The bounds of the keys of one word that have been seen, if any has.
@@ -88,7 +88,7 @@ type tableShape struct {
 
 func (t *groupTable) slots() int { return t.capacity + asideSlots }
 
-func (t *groupTable) usedSlots() int { return cmp.Or(t.used, t.slots()) }
+func (t *groupTable) uncounted() bool { return t.dense || len(t.unread) > 0 }
 
 func (t *groupTable) bytes() int64 {
 	return int64(t.slots()) * int64(t.hotWords+t.coldWords) * wordBytes
@@ -106,6 +106,10 @@ func (t *groupTable) termOf(s tableShape) kernels.Term {
 }
 
 func (t *groupTable) release() {
+	for _, reply := range t.unread {
+		reply.Discard()
+	}
+	t.unread = nil
 	t.forget()
 	for _, b := range t.copies {
 		b.Release()
@@ -195,7 +199,7 @@ func (t *groupTable) grow(done tally) error {
 // reshape moves the groups, and those of some lists, to a new table.
 func (t *groupTable) reshape(shape tableShape, lists ...*groupTable) error {
 	next := *t
-	next.tableShape, next.groups, next.used = shape, 0, 0
+	next.tableShape, next.groups = shape, 0
 	var err error
 	if next.memory, err = rows.Filled(t.stream, next.bytes(), 0); err != nil {
 		return err
@@ -203,7 +207,7 @@ func (t *groupTable) reshape(shape tableShape, lists ...*groupTable) error {
 	for _, from := range append(lists, t) {
 		slots := from.groups
 		if from == t && slots > 0 {
-			slots = t.usedSlots()
+			slots = t.slots()
 		}
 		move := kernels.New("MoveGroups", t.keys.class()).With(from.term(), next.term(), slots)
 		if err := kernels.Launch(t.stream, move, kernels.PerThread(slots)); err != nil {

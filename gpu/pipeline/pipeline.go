@@ -42,7 +42,7 @@ func (p Pipeline) Run(ctx context.Context, s *cuda.Stream, input *column.Table, 
 // Materialize returns the flow's columns, unnamed, and their number of rows. Work
 // may still be queued on s when it returns, but none that can fail on a row.
 func (f Flow) Materialize(ctx context.Context, s *cuda.Stream) (*column.Table, int, error) {
-	kept, err := f.sift(ctx, s, f.columns...)
+	kept, err := f.siftOutputs(ctx, s)
 	if err != nil {
 		return nil, 0, err
 	}

@@ -367,6 +367,11 @@ func (p *program) launch(k sink, shape kernels.Shape) (verdict, error) {
 	if err != nil || shape.Blocks == 0 {
 		return verdict{}, err
 	}
+	return p.start(job, shape)
+}
+
+// start queues the kernel that term has completed.
+func (p *program) start(job kernels.Term, shape kernels.Shape) (verdict, error) {
 	outcome, word, err := p.verdict()
 	if err != nil {
 		return verdict{}, err

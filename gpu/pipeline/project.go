@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -20,6 +21,7 @@ const stepsPerKernel = 200
 // projection makes the outputs for the rows of a source.
 type projection struct {
 	*sifted
+	maxBytes int
 
 	made     map[*node]*column.Column // Owned.
 	texts    []*textOutput
@@ -37,8 +39,7 @@ type textOutput struct {
 // materialize makes the flow's columns. It fails with rows.ErrTooLong if one
 // has more than maxBytes of strings; 0 means what a column holds.
 func (k *sifted) materialize(ctx context.Context, maxBytes int) (*column.Table, error) {
-	k.source.MaxBytes = maxBytes
-	o := projection{sifted: k, made: map[*node]*column.Column{}}
+	o := projection{sifted: k, maxBytes: maxBytes, made: map[*node]*column.Column{}}
 	defer o.release()
 	columns, err := o.run(ctx)
 	if err != nil {
@@ -47,19 +48,26 @@ func (k *sifted) materialize(ctx context.Context, maxBytes int) (*column.Table, 
 	return column.NewTable(columns...)
 }
 
+// wait is that of the selection. A single row may have any size.
+func (o *projection) wait() error {
+	err := o.sifted.wait()
+	if o.count > 1 && o.maxBytes <= column.MaxLen {
+		o.source.MaxBytes = o.maxBytes
+	}
+	return err
+}
+
 func (o *projection) run(ctx context.Context) ([]*column.Column, error) {
-	var passed, computed []*node
+	var literals, passed, computed []*node
 	lists := map[*node][2]*node{}
 	for _, n := range o.flow.columns {
 		if _, seen := o.made[n]; seen {
 			continue
 		}
 		o.made[n] = nil
-		switch literal, isLiteral := n.expr.(*expr.Literal); {
+		switch _, isLiteral := n.expr.(*expr.Literal); {
 		case isLiteral:
-			if err := o.repeat(n, literal); err != nil {
-				return nil, err
-			}
+			literals = append(literals, n)
 		case n.column != nil:
 			passed = append(passed, n)
 		case n.builds && n.expr.Type().ID == types.List:
@@ -69,9 +77,6 @@ func (o *projection) run(ctx context.Context) ([]*column.Column, error) {
 			computed = append(computed, n)
 		}
 	}
-	if err := o.pass(passed); err != nil {
-		return nil, err
-	}
 	for len(computed) > 0 {
 		err := ctx.Err()
 		if err == nil {
@@ -80,6 +85,17 @@ func (o *projection) run(ctx context.Context) ([]*column.Column, error) {
 		if err != nil {
 			return nil, err
 		}
+	}
+	if err := o.wait(); err != nil {
+		return nil, err
+	}
+	for _, n := range literals {
+		if err := o.repeat(n); err != nil {
+			return nil, err
+		}
+	}
+	if err := o.pass(passed); err != nil {
+		return nil, err
 	}
 	for _, v := range o.verdicts {
 		if err := v.wait(); err != nil {
@@ -105,6 +121,10 @@ func (o *projection) run(ctx context.Context) ([]*column.Column, error) {
 			results[i] = plain.Increasing(n.packed.Increases)
 			plain.Release()
 		}
+		if plain := results[i]; n.bounds.Known && !n.constant {
+			results[i] = plain.Bounded(column.Range(n.bounds))
+			plain.Release()
+		}
 	}
 	return results, nil
 }
@@ -125,7 +145,8 @@ func (o *projection) releaseTexts() {
 	o.texts = nil
 }
 
-func (o *projection) repeat(n *node, l *expr.Literal) error {
+func (o *projection) repeat(n *node) error {
+	l, _ := n.expr.(*expr.Literal)
 	one, err := Constants(o.stream, l.Type(), []*expr.Literal{l})
 	if err != nil {
 		return err
@@ -159,43 +180,65 @@ func (o *projection) pass(nodes []*node) (err error) {
 	return nil
 }
 
-// compute runs one kernel for the first of the nodes, and returns the rest.
+// compute runs one kernel for the first of the nodes, and returns the rest. It is printed before the rows are counted.
 func (o *projection) compute(nodes []*node) ([]*node, error) {
 	p := o.flow.program(o.stream)
 	defer p.release()
 	p.source = o.source
 	stores := make(text, 0, 256)
-	for ; len(nodes) > 0 && p.steps < stepsPerKernel; nodes = nodes[1:] {
-		n := nodes[0]
-		term, err := o.allocate(n)
-		if err != nil {
-			return nil, err
-		}
-		value, to, out := p.value(n), p.member("sink", term), p.name("out")
+	var sinks []int // Where each one's words are.
+	for i := 0; i < len(nodes) && p.steps < stepsPerKernel; i++ {
+		value, term := p.value(nodes[i]), sinkOf(nodes[i])
+		sinks = append(sinks, len(p.words))
+		to, out := p.member("sink", term), p.name("out")
 		p.reads.add("    ", term.Type, "::Batch<ROWS> ", out, ";\n")
 		p.body.add("      ", to, ".put(batch, ", out, ", j, errors.note(fn::only(live[j], ", value, ")));\n")
 		stores.add("    ", to, ".store(batch, ", out, ");\n")
-		p.bytes += registerBytes(n.expr.Type())
+		p.bytes += registerBytes(nodes[i].expr.Type())
 		p.steps += 3
 	}
 	shape := o.source.Tiling.Shape()
-	if o.count == 0 {
-		shape.Blocks = 0
-	}
-	outcome, err := p.launch(p.job("Project", o.source, "", string(stores), ""), shape)
-	if err != nil {
+	job, err := p.term(p.job("Project", o.source, "", string(stores), ""))
+	if err = cmp.Or(o.wait(), err); err != nil {
 		return nil, err
 	}
-	o.verdicts = append(o.verdicts, outcome)
-	return nodes, o.finishTexts()
+	for i, at := range sinks {
+		addresses, err := o.allocate(nodes[i])
+		if err != nil {
+			return nil, err
+		}
+		for j, address := range addresses {
+			job.Words[at+j] = uint64(address)
+		}
+	}
+	if o.count > 0 {
+		outcome, err := p.start(job, shape)
+		if err != nil {
+			return nil, err
+		}
+		o.verdicts = append(o.verdicts, outcome)
+	}
+	return nodes[len(sinks):], o.finishTexts()
 }
 
-// allocate makes room for the values of n and returns the C++ sink that fills it.
-func (o *projection) allocate(n *node) (term kernels.Term, err error) {
+// sinkOf returns the C++ sink for the values of n, without its addresses.
+func sinkOf(n *node) kernels.Term {
+	switch t := n.expr.Type(); t.ID {
+	case types.Empty:
+		return kernels.New("fn::BlankSink").With(0)
+	case types.String:
+		return kernels.New("fn::TextSink", n.scratch, n.nullable).With(0, 0, 0)
+	default:
+		return kernels.New("fn::FixedSink", layout.CType(t.ID), n.nullable).With(0, 0)
+	}
+}
+
+// allocate makes room for the values of n, and returns the addresses for its sink.
+func (o *projection) allocate(n *node) (_ []cuda.Ptr, err error) {
 	switch t := n.expr.Type(); t.ID {
 	case types.Empty:
 		o.made[n] = column.New(column.Parts{Type: t, Len: o.count})
-		return kernels.New("fn::BlankSink").With(0), nil
+		return nil, nil
 	case types.String:
 		const pairBytes = 16
 		text := &textOutput{node: n}
@@ -207,13 +250,13 @@ func (o *projection) allocate(n *node) (term kernels.Term, err error) {
 		if err == nil && n.nullable {
 			text.validity, err = o.stream.Alloc(column.ValidityBytes(o.count))
 		}
-		return kernels.New("fn::TextSink", n.scratch, n.nullable).With(text.pairs, text.validity, text.kept), err
+		return []cuda.Ptr{text.pairs.Ptr(), text.validity.Ptr(), text.kept.Ptr()}, err
 	default:
 		if o.made[n], err = rows.NewColumn(o.stream, t, o.count, n.nullable); err != nil {
-			return term, err
+			return nil, err
 		}
 		bitmap, _ := o.made[n].Bitmap()
-		return kernels.New("fn::FixedSink", layout.CType(t.ID), n.nullable).With(o.made[n].Data(), bitmap), nil
+		return []cuda.Ptr{o.made[n].Data(), bitmap}, nil
 	}
 }
 

@@ -29,7 +29,10 @@ type sifted struct {
 	flow      Flow
 	source    rows.Source
 	count     int
-	selection *rows.Selection // Nil if every position is kept.
+	selection *rows.Selection // Nil if every position is known to be kept.
+	// Until wait has been called, the count may be pending, and so may the errors of the stages.
+	pending bool
+	outcome verdict
 
 	held []interface{ Release() }
 }
@@ -42,6 +45,24 @@ func (f Flow) sift(ctx context.Context, s *cuda.Stream, used ...*node) (*sifted,
 
 // siftBehind is sift for the rows that pass a sieve, which may be nil.
 func (f Flow) siftBehind(ctx context.Context, s *cuda.Stream, v *sieve, used []*node) (*sifted, error) {
+	k, err := f.startSifting(ctx, s, v, used)
+	if err != nil {
+		return nil, err
+	}
+	if err := k.wait(); err != nil {
+		k.release()
+		return nil, err
+	}
+	return k, nil
+}
+
+// siftOutputs is sift for all columns, but leaves the wait to the caller, which can print a kernel meanwhile.
+func (f Flow) siftOutputs(ctx context.Context, s *cuda.Stream) (*sifted, error) {
+	v, rest := f.sieved()
+	return rest.startSifting(ctx, s, v, f.columns)
+}
+
+func (f Flow) startSifting(ctx context.Context, s *cuda.Stream, v *sieve, used []*node) (*sifted, error) {
 	if f.err != nil {
 		return nil, f.err
 	}
@@ -100,12 +121,27 @@ func (k *sifted) run(f Flow, v *sieve, used []*node) error {
 	if err != nil {
 		return err
 	}
-	k.held = append(k.held, selection)
-	if err := outcome.wait(); err != nil {
+	k.keep(selection)
+	k.pending, k.outcome = true, outcome
+	return nil
+}
+
+// keep takes over the selection of the positions that count.
+func (k *sifted) keep(selection *rows.Selection) {
+	k.selection, k.source, k.held = selection, selection.Source(), append(k.held, selection)
+}
+
+// wait makes the count known.
+func (k *sifted) wait() (err error) {
+	if !k.pending {
+		return nil
+	}
+	k.pending = false
+	if err := k.outcome.wait(); err != nil {
 		return err
 	}
-	if k.count, err = selection.Count(); err == nil && k.count < f.n {
-		k.selection, k.source = selection, selection.Source()
+	if k.count, err = k.selection.Count(); k.count == k.flow.n {
+		k.selection, k.source = nil, rows.All(k.stream, k.count)
 	}
 	return err
 }
@@ -189,6 +225,7 @@ func (k *sifted) sourceOf(of *side) rows.Source {
 }
 
 func (k *sifted) release() {
+	k.outcome.reply.Discard()
 	for _, item := range k.held {
 		item.Release()
 	}
@@ -208,14 +245,11 @@ func (f Flow) at(list cuda.Ptr, n int) Flow {
 // within maxBytes of strings or list elements; 0 means what a column holds. A single
 // row may be larger. out borrows each piece.
 func (f Flow) Chunks(ctx context.Context, s *cuda.Stream, maxBytes int, out func(t *column.Table, n int) error) error {
-	kept, err := f.sift(ctx, s, f.columns...)
+	kept, err := f.siftOutputs(ctx, s)
 	if err != nil {
 		return err
 	}
 	defer kept.release()
-	if kept.count <= 1 || maxBytes > column.MaxLen {
-		maxBytes = 0
-	}
 	table, err := kept.materialize(ctx, maxBytes)
 	if err == nil {
 		defer table.Release()
