@@ -131,8 +131,8 @@ func (q *Query) compile(ctx context.Context, s *sql.Statement) (err error) {
 }
 
 // counting is a step that gives one row, with the count that change returns.
-func counting(label string, change func(*run) (int64, error), inputs ...*step) *step {
-	return &step{label, inputs, func(r *run, out sink) error {
+func counting(name string, change func(*run) (int64, error), inputs ...*step) *step {
+	return &step{label{name}, inputs, func(r *run, out sink) error {
 		rows, err := change(r)
 		if err != nil {
 			return err
@@ -144,7 +144,7 @@ func counting(label string, change func(*run) (int64, error), inputs ...*step) *
 
 // explaining is a step that gives the lines of a query's explanation.
 func explaining(q *Query, analyze bool) *step {
-	return &step{label: "explain", produce: func(r *run, out sink) (err error) {
+	return &step{label: label{"explain"}, produce: func(r *run, out sink) (err error) {
 		text := q.Explain()
 		if analyze {
 			if text, err = q.Analyze(r.ctx); err != nil {
