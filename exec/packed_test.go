@@ -167,3 +167,13 @@ func TestAnswersDoNotDependOnPacking(t *testing.T) {
 		}
 	}
 }
+
+func TestBuildSidesKeepTheBoundsOfAllTheirChunks(t *testing.T) {
+	w := newWorld(t)
+	w.options.Unoptimized = true
+	products := joinOn("INNER", packed.Fetch(0, 1), packed, 0, 2).Project(Call("multiply", Int(4), Col(3))).Emit(4)
+	w.appendPacked(2, ints(7, 7), ints(1, 2))
+	w.expect(products, ints(4, 8))
+	w.appendPacked(2, ints(7, 7), ints(1<<62, 1<<62+1))
+	require.ErrorIs(t, w.failure(products, 1), types.ErrOverflow)
+}

@@ -71,11 +71,23 @@ func joinEqual(s *Stream, columns []*Column) (*Column, error) {
 		t = covering(t, c.Type())
 	}
 	joined, err := join(s, t, columns)
-	if within := increasesThrough(columns); err == nil && within.Known {
-		defer joined.Release()
-		return joined.Increasing(within), nil
+	increases, bounds := increasesThrough(columns), boundsOfAll(columns)
+	if err != nil || !increases.Known && !bounds.Known {
+		return joined, err
 	}
-	return joined, err
+	defer joined.Release()
+	increasing := joined.Increasing(increases)
+	defer increasing.Release()
+	return increasing.Bounded(bounds), nil
+}
+
+func boundsOfAll(columns []*Column) column.Range {
+	all := columns[0].Bounds()
+	for _, c := range columns[1:] {
+		next := c.Bounds()
+		all = column.Range{Low: min(all.Low, next.Low), High: max(all.High, next.High), Known: all.Known && next.Known}
+	}
+	return all
 }
 
 // increasesThrough returns a known range if the columns are known to increase, one after another.

@@ -51,7 +51,7 @@ type Column struct {
 	data, validity, bytes *cuda.Buffer
 	children              []*Column
 	distinctKeys          bool
-	increases             Range
+	increases, bounds     Range
 	nulls                 atomic.Int64
 	refs                  atomic.Int64
 }
@@ -277,6 +277,16 @@ func (c *Column) Increases() Range { return c.increases }
 func (c *Column) Increasing(within Range) *Column {
 	out := c.WithType(c.typ)
 	out.increases = within
+	return out
+}
+
+// Bounds returns a range that is known if the column was made by Bounded.
+func (c *Column) Bounds() Range { return c.bounds }
+
+// Bounded returns the same rows, whose values are trusted to lie within a range.
+func (c *Column) Bounded(within Range) *Column {
+	out := c.Increasing(c.increases)
+	out.bounds = within
 	return out
 }
 

@@ -73,7 +73,9 @@ func (j Join) Build(ctx context.Context, s *cuda.Stream, right *column.Table, n 
 	t := &JoinTable{join: j.withDefaults(), rows: n}
 	if right != nil {
 		for _, c := range right.Columns() {
-			t.columns = append(t.columns, buildColumn{Packed: Plain(c).Retain()})
+			own := Plain(c).Retain()
+			own.Bounds = expr.Bounds(c.Bounds()) // They spare probes wide arithmetic.
+			t.columns = append(t.columns, buildColumn{Packed: own})
 		}
 	}
 	if err := t.build(ctx, s, right); err != nil {
