@@ -7,6 +7,8 @@ from typing import Any
 import pytest
 from harness import Server
 
+from warpflight import Connection, connect
+
 TINY_CHUNK_ROWS = 3
 
 
@@ -35,6 +37,13 @@ def chunked(request: pytest.FixtureRequest) -> Iterator[Server]:
     started = request.getfixturevalue(f"{request.param}_server")
     yield started
     assert started.drop_all() == 0
+
+
+@pytest.fixture
+def db(server: Server) -> Iterator[Connection]:
+    """The Python package's connection to `server`."""
+    with connect(server.address) as connection:
+        yield connection
 
 
 def forbid_skip(report: Any) -> Any:

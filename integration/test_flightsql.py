@@ -8,6 +8,7 @@ import pytest
 import samples
 from harness import statement
 from pyarrow import flight
+
 from warpflight import _flightsql as flightsql
 from warpflight._flightsql import act, descriptor
 

@@ -8,6 +8,8 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 from pyarrow import flight
 
+from ._substrait import scalar_of
+
 Message = Mapping[int, Any]
 Options: TypeAlias = flight.FlightCallOptions | None
 
@@ -75,7 +77,7 @@ def statement(
     if not parameters:
         yield descriptor("CommandStatementQuery", {1: text})
         return
-    row = pa.table({str(i): [value] for i, value in enumerate(parameters)})
+    row = pa.table({str(i): [scalar_of(value)] for i, value in enumerate(parameters)})
     handle = {1: act(client, "CreatePreparedStatement", {1: text}, options)[1]}
     try:
         command = descriptor("CommandPreparedStatementQuery", handle)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class Value(NamedTuple):
-    """A bound expression. Only the server derives types, so one is known only if it is plain to see, or holds a struct."""
+    """A bound expression. The server derives types, so one is known only if it is plain to see, or holds a struct."""
 
     message: Message
     type: pa.DataType | None = None

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from numbers import Number
 from typing import Any
 
 import pyarrow as pa
@@ -16,7 +17,7 @@ _FAMILIES = {
     "arithmetic": "add subtract multiply divide modulus power negate abs sqrt sum avg min max median std_dev variance",
     "aggregate_generic": "count",
     "rounding": "round floor ceil",
-    "string": "contains starts_with ends_with upper lower trim char_length substring replace string_split",
+    "string": "concat contains starts_with ends_with upper lower trim char_length substring replace string_split",
     "datetime": "strftime strptime_date",
 }
 _URNS = {name: f"extension:io.substrait:functions_{f}" for f, names in _FAMILIES.items() for name in names.split()}
@@ -48,6 +49,10 @@ def anchor(name: str) -> int:
     return zlib.crc32(name.encode())
 
 
+def is_number(arrow: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(arrow) or pa.types.is_floating(arrow) or pa.types.is_decimal(arrow))
+
+
 def type_of(arrow: pa.DataType, extensions: set[str]) -> Message:
     """Adds to `extensions` what a plan must declare for the type."""
     if arrow in _UNSIGNED:
@@ -68,12 +73,17 @@ def type_of(arrow: pa.DataType, extensions: set[str]) -> Message:
 
 
 def scalar_of(value: object) -> pa.Scalar:
+    """Is `pyarrow.scalar`, without the digits that it would lose."""
+    if isinstance(value, pa.Scalar):
+        return value.value if isinstance(value, pa.DictionaryScalar) else value
     if isinstance(value, int) and not -(2**63) <= value < 2**63:
-        value = Decimal(value)
-    if isinstance(value, Decimal) and value.is_finite():
-        value = Decimal(f"{value:f}")  # Substrait has no negative scale.
-    scalar = value if isinstance(value, pa.Scalar) else pa.scalar(value, from_pandas=not isinstance(value, float))
-    return scalar.value if isinstance(scalar, pa.DictionaryScalar) else scalar
+        return pa.scalar(Decimal(value))
+    if isinstance(value, Decimal):
+        return pa.scalar(Decimal(f"{value:f}"))  # Substrait has no negative scale.
+    scalar = pa.scalar(value, from_pandas=not isinstance(value, Number))  # NaT is null, and NaN is not.
+    if scalar.is_valid and getattr(value, "nanosecond", 0):
+        return pa.scalar(value, pa.timestamp("ns", scalar.type.tz))
+    return pa.scalar(value, pa.duration("ns")) if scalar.is_valid and getattr(value, "nanoseconds", 0) else scalar
 
 
 def literal(scalar: pa.Scalar, extensions: set[str]) -> Message:
@@ -83,7 +93,7 @@ def literal(scalar: pa.Scalar, extensions: set[str]) -> Message:
     if pa.types.is_list(arrow):
         if len(scalar) == 0:
             return {"empty_list": {"type": type_of(arrow.value_type, extensions)}}
-        return {"list": {"values": [literal(item, extensions) for item in scalar.values]}}
+        return {"list": {"values": literals(scalar.values, extensions)}}
     if arrow in _UNSIGNED:
         return literal(scalar_of(scalar.as_py()), extensions)
     if pa.types.is_decimal(arrow):
@@ -102,6 +112,13 @@ def literal(scalar: pa.Scalar, extensions: set[str]) -> Message:
     return {
         "boolean" if arrow == pa.bool_() else _KINDS[arrow]: scalar.value if arrow == pa.date32() else scalar.as_py()
     }
+
+
+def literals(array: pa.Array, extensions: set[str]) -> list[Message]:
+    kind = _KINDS.get(array.type)
+    if kind in (None, "bool", "date") or array.null_count:
+        return [literal(item, extensions) for item in array]
+    return [{kind: value} for value in array.to_pylist()]
 
 
 def field(position: int) -> Message:

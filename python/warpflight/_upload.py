@@ -13,8 +13,10 @@ BATCH_BYTES = 8 << 20
 def open_stream(data: Any) -> pa.RecordBatchReader:
     if not hasattr(data, "__arrow_c_stream__"):
         raise TypeError(
-            f"cannot upload a {type(data).__name__}: pass a table, a data frame or anything else with __arrow_c_stream__"
+            f"cannot upload a {type(data).__name__}: pass a table, a data frame or the like, with __arrow_c_stream__"
         )
+    if isinstance(data, pa.Table):  # Its batches then share their dictionaries, which spares comparing them.
+        return data.to_reader()
     return data if isinstance(data, pa.RecordBatchReader) else pa.RecordBatchReader.from_stream(data)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import pyarrow as pa
 
+from . import _substrait
 from ._scope import Scope, Value
 from .expr import Expr, call, lit, values_of
 
@@ -99,14 +100,16 @@ class Dictionaries(_Accessor):
         return self._of.call("remove_unused_keys")
 
     def _with_keys(self, function: str, keys: Iterable[object]) -> Expr:
-        listed = [lit(key) for key in values_of(keys)]
+        given = values_of(keys)
 
         def bind(scope: Scope) -> Value:
             column = self._of.bind(scope)
-            if not listed:
-                return scope.call(function, column, scope.literal(pa.scalar([], pa.list_(scope.type_of(column)))))
-            values = [key.bind(scope).message["literal"] for key in listed]
-            return scope.call(function, column, Value({"literal": {"list": {"values": values}}}))
+            kind = scope.type_of(column)
+            whole = _substrait.is_number(kind) and all(isinstance(key, int) for key in given)
+            listed = pa.array(given, kind if whole or not given else None)
+            if _converts(listed.type, kind):
+                listed = listed.cast(kind)
+            return scope.call(function, column, scope.literal(pa.ListArray.from_arrays([0, len(listed)], listed)[0]))
 
         return Expr(self._of.name, bind)
 
@@ -144,3 +147,10 @@ class Structs(_Accessor):
 
 def _storage(kind: pa.DataType) -> pa.DataType:
     return kind.storage_type if isinstance(kind, pa.BaseExtensionType) else kind
+
+
+def _converts(given: pa.DataType, wanted: pa.DataType) -> bool:
+    """Tells whether a value means the same in the other type, which the server demands of keys."""
+    if pa.types.is_temporal(given):
+        return bool(given.id == wanted.id and bool(getattr(given, "tz", None)) == bool(getattr(wanted, "tz", None)))
+    return _substrait.is_number(given) and _substrait.is_number(wanted)

@@ -242,7 +242,7 @@ def connect(
     """Connects to a running server at `HOST:PORT` or `grpc+tls://HOST:PORT`, and checks that it answers.
 
     `tls_ca` names a PEM file of certificates to trust. A secret goes to another machine only with TLS or `insecure`.
-    The defaults come from WARPFLIGHT_ADDR, WARPFLIGHT_USER, WARPFLIGHT_PASSWORD, WARPFLIGHT_TOKEN and WARPFLIGHT_TLS_CA.
+    Defaults come from WARPFLIGHT_ADDR, WARPFLIGHT_USER, WARPFLIGHT_PASSWORD, WARPFLIGHT_TOKEN and WARPFLIGHT_TLS_CA.
     """
     connection = Connection(
         address or os.environ.get("WARPFLIGHT_ADDR") or DEFAULT_ADDRESS,

@@ -23,7 +23,7 @@ _PYTHON_TYPES = {int: "int64", float: "float64", str: "string", bool: "bool", by
 def _operator(function: str, reflected: bool = False, **options: str) -> Callable[[Expr, object], Expr]:
     def apply(self: Expr, other: object) -> Expr:
         operands = (other, self) if reflected else (self, other)
-        return call(function, *operands, **options).alias(self.name)
+        return call(function, *operands, **options)
 
     return apply
 
@@ -69,8 +69,8 @@ class Expr:
 
     def cast(self, to: Type, *, strict: bool = True) -> Expr:
         """Converts to a pyarrow type, its name or a Python type. A failure is an error, or null if not strict."""
-        to = _PYTHON_TYPES.get(to, to)
-        kind = pa.type_for_alias(to) if isinstance(to, str) else to
+        named = _PYTHON_TYPES.get(to) if isinstance(to, type) else to
+        kind = pa.type_for_alias(named) if isinstance(named, str) else named
         if not isinstance(kind, pa.DataType):
             raise TypeError(f"cannot cast to {to!r}: name a pyarrow type")
         return Expr(self.name, lambda scope: scope.cast(self.bind(scope), kind, strict))
@@ -78,7 +78,6 @@ class Expr:
     __eq__ = _comparison("equal")  # type: ignore[assignment]
     __ne__ = _comparison("not_equal")  # type: ignore[assignment]
     __lt__, __le__, __gt__, __ge__ = map(_comparison, ("lt", "lte", "gt", "gte"))
-    __add__, __radd__ = _operator("add"), _operator("add", reflected=True)
     __sub__, __rsub__ = _operator("subtract"), _operator("subtract", reflected=True)
     __mul__, __rmul__ = _operator("multiply"), _operator("multiply", reflected=True)
     __pow__, __rpow__ = _operator("power"), _operator("power", reflected=True)
@@ -95,17 +94,23 @@ class Expr:
 
     __rand__, __ror__ = __and__, __or__
 
+    def __add__(self, other: object) -> Expr:
+        return _combine(_add, self, other)
+
+    def __radd__(self, other: object) -> Expr:
+        return _combine(_add, other, self)
+
     def __truediv__(self, other: object) -> Expr:
         return _combine(_divide, self, other)
 
     def __rtruediv__(self, other: object) -> Expr:
-        return _combine(_divide, other, self).alias(self.name)
+        return _combine(_divide, other, self)
 
     def __floordiv__(self, other: object) -> Expr:
         return _combine(_floor_divide, self, other)
 
     def __rfloordiv__(self, other: object) -> Expr:
-        return _combine(_floor_divide, other, self).alias(self.name)
+        return _combine(_floor_divide, other, self)
 
     def __invert__(self) -> Expr:
         return self.call("not")
@@ -294,6 +299,12 @@ def _combine(build: Callable[..., Value], *operands: object) -> Expr:
     parts = [lit(operand) for operand in operands]
     name = next((operand.name for operand in operands if isinstance(operand, Expr)), "literal")
     return Expr(name, lambda scope: build(scope, *[part.bind(scope) for part in parts]))
+
+
+def _add(scope: Scope, x: Value, y: Value) -> Value:
+    if {x.type, y.type} & {pa.string(), pa.large_string(), pa.string_view()}:
+        return scope.call("concat", x, y)._replace(type=pa.string())
+    return scope.call("add", x, y)
 
 
 def _divide(scope: Scope, x: Value, y: Value) -> Value:

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from ._substrait import is_number
+
 if TYPE_CHECKING:
     import pandas
     import polars
@@ -96,8 +98,7 @@ def _columns(rows: pa.Table) -> list[tuple[list[str], bool]]:
     for field, values in zip(list(rows.schema)[:SHOWN_COLUMNS], rows.slice(0, SHOWN_ROWS).columns, strict=False):
         kind = f"dictionary<{field.type.value_type}>" if pa.types.is_dictionary(field.type) else str(field.type)
         cells = [_shorten(text) for text in (field.name, kind, *map(_text, values), *more)]
-        numeric = any(test(field.type) for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal))
-        columns.append((cells, numeric))
+        columns.append((cells, is_number(field.type)))
     if hidden := rows.num_columns - len(columns):
         columns.append(([f"{hidden} more", *["…"] * (len(columns[0][0]) - 1)], False))
     return columns

@@ -18,7 +18,7 @@ from .errors import UnavailableError
 StrPath = str | os.PathLike[str]
 
 _STOP_SECONDS = 30
-_NO_BINARY = """the warpflight program is neither beside this Python nor on PATH, and this package holds only the client.
+_NO_BINARY = """this package is only a client, and the warpflight program is neither beside this Python nor on PATH.
 In a checkout of Warpflight, with Go and g++ installed, run
 
     make install PREFIX={prefix}
