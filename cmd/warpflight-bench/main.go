@@ -14,7 +14,7 @@ import (
 )
 
 type operatorsCommand struct {
-	Suite     string         `enum:"libcudf,shapes" default:"libcudf" help:"The cases that libcudf was timed on (libcudf), or unusual inputs (shapes)."`
+	Suite     string         `enum:"libcudf,shapes,interfaces" default:"libcudf" help:"The cases that libcudf was timed on (libcudf), unusual inputs (shapes), or each operator once (interfaces)."`
 	Cases     *regexp.Regexp `placeholder:"REGEXP" help:"Run only the cases whose \"op,case\" matches."`
 	Rows      []int          `placeholder:"N" help:"Sizes. The default is 100000000, and for the libcudf suite 1000000 as well."`
 	Device    string         `enum:"auto,cuda,cpu" default:"auto" help:"Where to run: ${enum}."`

@@ -33,6 +33,8 @@ const (
 	Libcudf Suite = "libcudf"
 	// Shapes is skewed, sorted, wide, nested, tiny and huge inputs. The run goes on after a failure.
 	Shapes Suite = "shapes"
+	// Interfaces is each operator once, on the inputs of interfaces.py.
+	Interfaces Suite = "interfaces"
 )
 
 // Options chooses what Operators runs and prints.
@@ -94,9 +96,13 @@ func Operators(ctx context.Context, d *cuda.Device, o Options, out, log io.Write
 
 func (o Options) cases() ([]benchCase, error) {
 	build, sizes := libcudfCases, []int{100_000_000, smallRows}
-	if o.Suite == Shapes {
+	switch o.Suite {
+	case Libcudf:
+	case Shapes:
 		build, sizes = shapeCases, sizes[:1]
-	} else if o.Suite != Libcudf {
+	case Interfaces:
+		build, sizes = interfaceCases, sizes[:1]
+	default:
 		return nil, fmt.Errorf("no suite is named %q", o.Suite)
 	}
 	if o.Runs < 0 {
