@@ -18,6 +18,8 @@ bundle=$stage/gpu-bundle
 # Tests read their data, and some read the docs, so the whole source goes along.
 git ls-files -z --cached --others --exclude-standard | tar --null --ignore-failed-read -cT - | tar -xC "$bundle"
 cp -r .venv/bundle "$bundle/site-packages"
+.venv/bin/python -m pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir "$bundle" ./python
+.venv/bin/python -m zipfile --extract "$bundle"/warpflight-*.whl "$bundle/site-packages"
 cp scripts/gpu-run.sh "$bundle/run"
 
 flags=(-ldflags='-s -w' -buildvcs=false)

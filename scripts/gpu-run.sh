@@ -5,6 +5,8 @@
 #   sanitize [FLAG]...     the short tests of cuda and gpu under compute-sanitizer
 #   integration [FLAG]...  the client tests, which need pyarrow, numpy, pandas and pytest; flags go to pytest
 #   bench [FLAG]...        warpflight-bench operators
+#   python [ARGUMENT]...   Python in the bundle, with the package from its wheel and the programs on PATH
+#   readme                 warpflight doctor and the README's program, in an empty folder
 #
 # The environment may set:
 #
@@ -19,6 +21,7 @@ set -uo pipefail
 bundle=$(dirname "$(realpath "$0")")
 logs=$(realpath -m "${LOGS:-$bundle/logs}")
 export WARPFLIGHT_TEST_DEVICE=${WARPFLIGHT_TEST_DEVICE:-cuda}
+export PYTHONPATH=$bundle/site-packages PATH=$bundle/bin:$PATH:$bundle/site-packages/bin
 jobs=${JOBS:-$(nproc)}
 timeout=${TIMEOUT:-300}
 scratch=$(mktemp -d)
@@ -96,13 +99,19 @@ sanitize)
   ;;
 integration)
   cd "$bundle" || exit
-  PYTHONPATH=$bundle/site-packages PATH=$PATH:$bundle/site-packages/bin WARPFLIGHT_BIN=$bundle/bin/warpflight \
-    WARPFLIGHT_TPCH_SCALE=${WARPFLIGHT_TPCH_SCALE:-1} \
+  WARPFLIGHT_TPCH_SCALE=${WARPFLIGHT_TPCH_SCALE:-1} \
     python3 -m pytest integration --timeout "$timeout" --tb=short "$@" 2>&1 | tee "$logs/integration.log" || status=1
   ;;
 bench)
   "$bundle/bin/warpflight-bench" operators --device "$WARPFLIGHT_TEST_DEVICE" "$@" 2>&1 | tee -a "$logs/bench.log" ||
     status=1
+  ;;
+python)
+  cd "$bundle" && python3 "$@" 2>&1 | tee -a "$logs/python.log" || status=1
+  ;;
+readme)
+  cd "$scratch" && warpflight doctor --device "$WARPFLIGHT_TEST_DEVICE" &&
+    sed -n '/^```python$/,/^```$/{/^```/!p}' "$bundle/README.md" | python3 - || status=1
   ;;
 *)
   sed -n '2,/^set /s/^# \?//p' "$0" >&2
