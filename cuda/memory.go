@@ -107,9 +107,6 @@ func (b *Buffer) free() {
 	b.stream.memory.Free(b.stream, b.ptr, padded(b.bytes))
 }
 
-// Shared reports whether the buffer has more than one reference.
-func (b *Buffer) Shared() bool { return b != nil && b.references.Load() > 1 }
-
 // Abandon is Release for buffers that any stream may be reading. Each is freed only after a wait for the
 // whole device, by whoever drops its last reference.
 func (d *Device) Abandon(buffers []*Buffer) {

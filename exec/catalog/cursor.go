@@ -115,13 +115,17 @@ func unpackChunks(ctx context.Context, s *cuda.Stream, chunks []*Chunk, sliceRow
 	if len(chunks) == 0 {
 		return nil
 	}
-	all := make([]int, len(chunks[0].columns))
+	return Each(ctx, s, chunks, allColumns(len(chunks[0].columns)), func(chunk *Chunk, columns []pipeline.Packed) error {
+		return Unpack(ctx, s, columns, chunk.rows, sliceRows, out)
+	})
+}
+
+func allColumns(n int) []int {
+	all := make([]int, n)
 	for i := range all {
 		all[i] = i
 	}
-	return Each(ctx, s, chunks, all, func(chunk *Chunk, columns []pipeline.Packed) error {
-		return Unpack(ctx, s, columns, chunk.rows, sliceRows, out)
-	})
+	return all
 }
 
 // Unpack is Table.Unpack for some columns of n rows.

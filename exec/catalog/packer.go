@@ -18,6 +18,8 @@ import (
 const (
 	// defaultPackRows is the size from which packing saves more than its kernels cost to compile.
 	defaultPackRows = 1 << 16
+	// leastPackRows is the size from which it saves more than its waits cost, where memory is short.
+	leastPackRows = 1 << 12
 	// maxKeys keeps a chunk's keys in cache, and cheap to evaluate for every query.
 	maxKeys = 1 << 18
 	// rowsPerKey is how often strings must repeat to be coded.
@@ -110,7 +112,7 @@ func (p *Packer) pack(ctx context.Context, s *cuda.Stream, t *column.Table) (*Ch
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if t.NumRows() < p.minRows && !p.packed {
+	if !p.packed && !worthPacking(s.Device().Memory(), p.minRows, int64(t.NumRows()), t.DeviceBytes()) {
 		return plainChunk(cache, t), nil
 	}
 	chunk := newChunk(t.NumCols(), t.NumRows(), t.DeviceBytes())
@@ -135,6 +137,11 @@ func (p *Packer) pack(ctx context.Context, s *cuda.Stream, t *column.Table) (*Ch
 	p.last.Release()
 	p.last, p.packed = chunk.Retain(), true
 	return chunk, nil
+}
+
+// worthPacking reports whether a chunk has many rows, or is as large as the budget lets it be.
+func worthPacking(pool *cuda.Pool, minRows int, rows, bytes int64) bool {
+	return rows >= int64(minRows) || rows >= leastPackRows && bytes >= chunkBytes(pool, 0)/2
 }
 
 // pack describes plain, and returns what to store for it and its form, whose keys the caller takes over. before may be nil.

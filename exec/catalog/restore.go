@@ -72,7 +72,7 @@ func (c *Catalog) listChunks(ctx context.Context, stored store.Table) (chunks []
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return chunks, err
 		}
-		packs = packs || segment.Rows >= int64(cmp.Or(c.PackRows, defaultPackRows))
+		packs = packs || worthPacking(c.disk.device.Memory(), cmp.Or(c.PackRows, defaultPackRows), segment.Rows, bytes)
 		// The server that wrote it may have had a larger budget.
 		step := segment.Rows/(1+bytes/(mostBytes+mostBytes/chunkPieces)) + 1
 		for start := int64(0); start < segment.Rows; start += step {

@@ -70,7 +70,7 @@ func (c *Chunk) recover(ctx context.Context, s *cuda.Stream, before *Chunk, posi
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			return onOwnStream(s.Device(), s.Device().Memory(), func(own *cuda.Stream) error {
+			return onOwnStream(s.Device(), wants[i].Memory(s, c.bytes/int64(len(c.columns))), func(own *cuda.Stream) error {
 				own.Serve(ctx, nil)
 				return wants[i].Recover(own, func() (*column.Column, error) { return c.remake(ctx, own, r, position, before.Form(position)) })
 			})

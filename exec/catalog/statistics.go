@@ -30,7 +30,7 @@ func (t *Table) Statistics(ctx context.Context, device *cuda.Device, column int)
 	defer func() { err = errors.Join(err, s.Close()) }()
 	s.Serve(ctx, nil)
 	undescribed := func(chunk *Chunk) bool { return chunk.columns[column].described.Load() == nil }
-	rest := slices.DeleteFunc(slices.Clone(t.chunks), func(chunk *Chunk) bool { return !undescribed(chunk) })
+	rest := slices.DeleteFunc(slices.Clone(t.chunks), func(chunk *Chunk) bool { return !undescribed(chunk) && chunk.Form(column) != nil })
 	err = Each(ctx, s, rest, []int{column}, func(chunk *Chunk, columns []pipeline.Packed) error {
 		if !undescribed(chunk) { // It was packed on its way from the disk.
 			return nil

@@ -19,14 +19,13 @@ import (
 
 	"warpflight/cuda"
 	"warpflight/exec/offload"
-	"warpflight/gpu/column"
 )
 
 const (
 	// A column comes to stay only if that leaves one part in workShare of the device budget for queries.
 	workShare = 8
-	// An eviction waits for the whole device, so it frees at least one part in evictionShare.
-	evictionShare = 64
+	// An eviction waits for the whole device, so it frees at least one part in evictionShare, or evictionBytes.
+	evictionShare, evictionBytes = 64, 128 << 20
 	// One part in spillShare of the host budget is left to queries that spill.
 	spillShare = 4
 	// One part in intakeShare of the device budget may be rows on their way into tables.
@@ -110,7 +109,8 @@ func (c *Cache) Stats() Stats {
 // Intake runs work, which holds about that many bytes of new rows, once few enough others do. Calls do not nest.
 func (c *Cache) Intake(ctx context.Context, bytes int64, work func() error) error {
 	if c != nil {
-		bytes = min(bytes, c.device.Memory().Limit()/intakeShare)
+		all := c.device.Memory().Limit() / intakeShare
+		bytes = min(bytes, all-all/intakeShare) // Small work goes on beside the largest.
 		if err := c.intake.Acquire(ctx, bytes); err != nil {
 			return err
 		}
@@ -170,20 +170,14 @@ func (c *Cache) Reclaim(bytes int64) (_ bool, err error) {
 	}
 	var buffers []*cuda.Buffer
 	var failed error
-	bytes = max(bytes, c.device.Memory().Limit()/evictionShare)
-	// A buffer is shared with a reader's slice, or with another cell. Only the latter frees anything, so they come last.
-	for _, busy := range []func(*column.Column) bool{(*column.Column).Shared, (*column.Column).Held} {
-		for i := 0; i < len(victims) && bytes > 0; i++ {
-			data, err := victims[i].cell.evict(s, busy, failed == nil)
-			if failed = cmp.Or(failed, err); data != nil {
-				bytes, buffers = bytes-data.DeviceBytes(), data.RetainBuffers(buffers)
-				c.evictedBytes.Add(data.DeviceBytes())
-				c.evictions.Add(1)
-				data.Release()
-			}
-		}
-		if len(buffers) > 0 {
-			break
+	bytes = max(bytes, min(c.device.Memory().Limit()/evictionShare, evictionBytes))
+	for i := 0; i < len(victims) && bytes > 0; i++ {
+		data, err := victims[i].cell.evict(s, failed == nil)
+		if failed = cmp.Or(failed, err); data != nil {
+			bytes, buffers = bytes-data.DeviceBytes(), data.RetainBuffers(buffers)
+			c.evictedBytes.Add(data.DeviceBytes())
+			c.evictions.Add(1)
+			data.Release()
 		}
 	}
 	if c.device.Abandon(buffers); c.evictions.Load() == before {
@@ -195,14 +189,20 @@ func (c *Cache) Reclaim(bytes int64) (_ bool, err error) {
 // admits reports whether a cell whose last use was at a time should stay on the device. It takes free memory, or
 // that of cells which nobody has used since then. So a scan that is too large keeps one part of its table there,
 // where least-recently-used would keep each part just until before it is needed.
-func (c *Cache) admits(bytes, lastUse int64) bool {
+func (c *Cache) admits(bytes, lastUse int64, known *staleness) bool {
 	if c == nil {
 		return true
 	}
 	pool := c.device.Memory()
 	lacking := pool.InUse() + bytes - (pool.Limit() - pool.Limit()/workShare)
-	return lacking <= 0 || lacking <= c.idleBytes(lastUse)
+	if lacking > 0 && known.before != lastUse {
+		*known = staleness{lastUse, c.idleBytes(lastUse)}
+	}
+	return lacking <= known.bytes
 }
+
+// staleness is a result of idleBytes, which serves all the columns of a chunk.
+type staleness struct{ before, bytes int64 }
 
 // crowded reports whether queries hold so much of the device that nothing should be copied ahead.
 func (c *Cache) crowded() bool {

@@ -151,17 +151,17 @@ func (c *Cell) install(data *column.Column) *column.Column {
 func (c *Cell) idleBytes() int64 {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.data == nil || c.data.Shared() {
+	if c.data == nil || c.data.Held() {
 		return 0
 	}
 	return c.data.DeviceBytes()
 }
 
-// evict hands over the column, unless it is busy or has nowhere to go.
-func (c *Cell) evict(s *cuda.Stream, busy func(*column.Column) bool, useDisk bool) (*column.Column, error) {
+// evict hands over the column, unless someone holds it or it has nowhere to go.
+func (c *Cell) evict(s *cuda.Stream, useDisk bool) (*column.Column, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.data == nil || busy(c.data) {
+	if c.data == nil || c.data.Held() {
 		return nil, nil
 	}
 	if c.image == nil {
@@ -176,7 +176,7 @@ func (c *Cell) evict(s *cuda.Stream, busy func(*column.Column) bool, useDisk boo
 			c.setImage(image)
 		}
 	}
-	if c.data == nil || busy(c.data) || c.image == nil && !c.recoverable {
+	if c.data == nil || c.data.Held() || c.image == nil && !c.recoverable {
 		return nil, nil
 	}
 	return c.setData(nil), nil

@@ -77,16 +77,13 @@ func (t *Transfer) queue(fromDisk bool) error {
 	}
 	var jobs []job
 	var failed error
+	var stale staleness
 	for i := 0; i < len(t.Wants) && failed == nil; i++ {
 		w := &t.Wants[i]
 		if w.Data != nil || w.image == nil || w.image.OnDisk() && !fromDisk {
 			continue
 		}
-		s := r.s
-		if w.Stay = !s.Rehearsing() && (w.Stay || w.Cell.cache.admits(w.image.Bytes(), w.lastUse)); w.Stay {
-			s = s.WithMemory(s.Device().Memory())
-		}
-		columns, spans, err := w.image.Allocate(s)
+		columns, spans, err := w.image.Allocate(r.s.WithMemory(w.choose(r.s, w.image.Bytes(), &stale)))
 		if failed = err; err == nil {
 			w.Data, jobs = columns[0], append(jobs, job{w, spans})
 		}
@@ -117,6 +114,18 @@ func (t *Transfer) queue(fromDisk bool) error {
 	}
 	t.done = done
 	return failed
+}
+
+// Memory decides whether a column of about that size is to stay, and returns where a reader on s allocates it.
+func (w *Want) Memory(s *cuda.Stream, bytes int64) cuda.MemoryResource {
+	return w.choose(s, bytes, new(staleness))
+}
+
+func (w *Want) choose(s *cuda.Stream, bytes int64, stale *staleness) cuda.MemoryResource {
+	if w.Stay = !s.Rehearsing() && (w.Stay || w.Cell.cache.admits(bytes, w.lastUse, stale)); w.Stay {
+		return s.Device().Memory() // It is not the reader's working memory.
+	}
+	return s.Memory()
 }
 
 // follow has the next copies wait for the stream's work so far, which may still use the memory that they fill.
@@ -169,8 +178,8 @@ func (w *Want) arrive(s *cuda.Stream, bytes int64, fromDisk bool) error {
 	return nil
 }
 
-// Recover sets Data, which Wait left nil, by calling remake unless someone else has meanwhile. remake allocates from the
-// device's pool on s, which need not be the reader's stream. Different wants may be recovered side by side.
+// Recover sets Data, which Wait left nil, by calling remake unless someone else has meanwhile. remake works on s, which
+// allocates from w.Memory and need not be the reader's stream. Different wants may be recovered side by side.
 func (w *Want) Recover(s *cuda.Stream, remake func() (*column.Column, error)) (err error) {
 	data, image := w.Cell.look()
 	if image != nil {
@@ -188,7 +197,7 @@ func (w *Want) Recover(s *cuda.Stream, remake func() (*column.Column, error)) (e
 	if err := s.Sync(); err != nil {
 		return err
 	}
-	if w.Stay = w.Stay || w.Cell.cache.admits(0, w.lastUse); !w.Stay {
+	if !w.Stay {
 		s.Device().Abandon(w.Data.RetainBuffers(nil)) // It is freed in the order of s, and read on another stream.
 	}
 	return w.arrive(s, w.Data.DeviceBytes(), image == nil)

@@ -2,7 +2,6 @@ package column
 
 import (
 	"encoding/binary"
-	"slices"
 
 	"warpflight/cuda"
 	"warpflight/gpu/types"
@@ -95,14 +94,8 @@ func (o Outline) Allocate(s *cuda.Stream, spans []Span) (_ *Column, _ []Span, er
 	return c, spans, nil
 }
 
-// Held reports whether anyone but the caller holds the column itself.
+// Held reports whether anyone but the caller holds the column itself, and not just a view of its buffers.
 func (c *Column) Held() bool { return c.refs.Load() > 1 }
-
-// Shared reports whether anyone but the caller holds the column, or a buffer of its rows. A dictionary's keys do not count.
-func (c *Column) Shared() bool {
-	return c.Held() || c.data.Shared() || c.validity.Shared() || c.bytes.Shared() ||
-		!c.typ.IsDictionary() && slices.ContainsFunc(c.children, (*Column).Shared)
-}
 
 // RetainBuffers appends a new reference to each buffer that the column keeps alive.
 func (c *Column) RetainBuffers(buffers []*cuda.Buffer) []*cuda.Buffer {
