@@ -101,7 +101,5 @@ func (k groupKeys) decode(r *run, groups chunk, out sink) error {
 	for i, position := range k.positions {
 		columns[position].Type, columns[position].Keys = k.rel.Keys[position].Type(), k.strings[i]
 	}
-	return pipeline.FromPacked(columns, groups.rows).Chunks(r.ctx, r.s, int(r.options.MaxColumnBytes), func(t *column.Table, n int) error {
-		return out(chunk{t, n})
-	})
+	return r.materialize(pipeline.FromPacked(columns, groups.rows), out)
 }

@@ -250,23 +250,28 @@ func (f Flow) Chunks(ctx context.Context, s *cuda.Stream, maxBytes int, out func
 		return err
 	}
 	defer kept.release()
-	table, err := kept.materialize(ctx, maxBytes)
+	return kept.chunks(ctx, maxBytes, out)
+}
+
+// chunks is Chunks for the kept rows.
+func (k *sifted) chunks(ctx context.Context, maxBytes int, out func(t *column.Table, n int) error) error {
+	table, err := k.materialize(ctx, maxBytes)
 	if err == nil {
 		defer table.Release()
-		kept.release() // What comes next may need the memory.
-		kept.held = nil
-		return out(table, kept.count)
+		k.release() // What comes next may need the memory.
+		k.held = nil
+		return out(table, k.count)
 	}
-	if kept.count <= 1 || !errors.Is(err, rows.ErrTooLong) {
+	if k.count <= 1 || !errors.Is(err, rows.ErrTooLong) {
 		return err
 	}
-	list, err := kept.positions()
+	list, err := k.positions()
 	if err != nil {
 		return err
 	}
-	half := kept.count / 2
-	if err := kept.flow.at(list, half).Chunks(ctx, s, maxBytes, out); err != nil {
+	half := k.count / 2
+	if err := k.flow.at(list, half).Chunks(ctx, k.stream, maxBytes, out); err != nil {
 		return err
 	}
-	return kept.flow.at(list+cuda.Ptr(half*rowBytes), kept.count-half).Chunks(ctx, s, maxBytes, out)
+	return k.flow.at(list+cuda.Ptr(half*rowBytes), k.count-half).Chunks(ctx, k.stream, maxBytes, out)
 }

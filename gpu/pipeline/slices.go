@@ -28,8 +28,11 @@ func (f Flow) Slices(ctx context.Context, s *cuda.Stream, size int64, maxBytes i
 		return err
 	}
 	defer kept.release()
+	if kept.count <= most {
+		return kept.chunks(ctx, maxBytes, out)
+	}
 	list, err := kept.positions()
-	for done := 0; err == nil && (done == 0 || done < kept.count); done += most {
+	for done := 0; err == nil && done < kept.count; done += most {
 		err = kept.flow.at(list+cuda.Ptr(done*rowBytes), min(most, kept.count-done)).Chunks(ctx, s, maxBytes, out)
 	}
 	return err
