@@ -15,29 +15,35 @@ from cases import Suite, check_all
 from harness import Server, command
 
 REPORT = os.environ.get("WARPFLIGHT_TPCH_REPORT")
-TIMED_RUNS = 5
+# The size of the tables on the device at scale 1, when they are packed.
+PACKED_BYTES = 600e6
 
 
-def report(server, cases):
+def report(server, cases, runs=5):
     for case in cases:
         seconds = []
-        for _ in range(TIMED_RUNS):
+        for _ in range(runs):
             started = time.perf_counter()
             server.stream(command(case.plan)).read_all()
             seconds.append(time.perf_counter() - started)
-        print(f"\n{case.name:16}{sorted(seconds)[TIMED_RUNS // 2] * 1000:9.2f} ms", end="")
+        print(f"\n{case.name:16}{sorted(seconds)[runs // 2] * 1000:9.2f} ms", end="")
         if REPORT == "analyze":
             print("\n" + server.action("analyze", case.plan).decode())
 
 
-def test_every_query_of_both_producers(tmp_path):
+def prepared(data, scale=tpch.SCALE):
+    """Writes the tables to a folder, and returns their cases."""
     if folder := os.environ.get("WARPFLIGHT_TPCH_CASES"):
         suite = Suite.load(Path(folder))
-        tpch.generate(suite.scale, tmp_path)
-    else:
-        pytest.importorskip("producers")
-        tpch.generate(tpch.SCALE, tmp_path)
-        suite = tpch.prepare(tpch.SCALE, tmp_path)
+        tpch.generate(suite.scale, data)
+        return suite
+    pytest.importorskip("producers")
+    tpch.generate(scale, data)
+    return tpch.prepare(scale, data)
+
+
+def test_every_query_of_both_producers(tmp_path):
+    suite = prepared(tmp_path)
     assert len(suite.cases) == 2 * 22
     with Server("--load", tmp_path) as server:
         try:
@@ -45,6 +51,18 @@ def test_every_query_of_both_producers(tmp_path):
         finally:
             if REPORT:
                 report(server, suite.cases)
+
+
+def test_a_budget_of_a_tenth_of_the_data(tmp_path):
+    suite = prepared(tmp_path, max(tpch.SCALE, "0.02", key=float))
+    cases = [case for case in suite.cases if case.name.startswith("datafusion")]
+    assert len(cases) == 22
+    with Server("--load", tmp_path, f"--device-memory={float(suite.scale) * PACKED_BYTES / 10:.0f}") as server:
+        check_all(cases, lambda case: case.check(server))
+        if REPORT:
+            report(server, cases, runs=1)
+        (q18,) = (case for case in cases if case.name.endswith("q18"))
+        assert b"spilled=" in server.action("analyze", q18.plan)
 
 
 def kernel_counts(server):
