@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"warpflight/gpu"
+	"warpflight/gpu/column"
 	"warpflight/gpu/expr"
 )
 
@@ -88,17 +89,23 @@ func heldSize(parts []*part) (total size) {
 	return total
 }
 
+// byHash is gpu.PartitionByHash by computed keys.
+func (r *run) byHash(c chunk, keys []expr.Expr, seed, n int) (*column.Table, []gpu.HashPart, error) {
+	values, err := r.project(c, nil, keys...)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer values.table.Release()
+	return gpu.PartitionByHash(r.ctx, r.s, c.table, values.table, seed, n)
+}
+
 // deal adds the rows of a chunk of one input to the parts.
 func (p *partitioning) deal(c chunk, input, depth int, parts []*part) error {
 	if len(p.keys[input]) == 0 {
 		return parts[0].inputs[input].push(c)
 	}
-	keys, err := p.project(c, nil, p.keys[input]...)
+	dealt, counts, err := p.byHash(c, p.keys[input], depth, len(parts))
 	if err != nil {
-		return err
-	}
-	dealt, counts, err := gpu.PartitionByHash(p.ctx, p.s, c.table, keys.table, depth, len(parts))
-	if keys.table.Release(); err != nil {
 		return err
 	}
 	defer dealt.Release()

@@ -14,8 +14,16 @@ import (
 // unknown is Flight's value for a count that is not known.
 const unknown = -1
 
-// GetFlightInfo describes a table, or a result without waiting for it. Only a write of Flight SQL has its effect here.
+// GetFlightInfo describes a table, or a result without waiting for it, unless it is to be partitioned.
+// Only a write of Flight SQL has its effect here.
 func (s *service) GetFlightInfo(ctx context.Context, descriptor *pb.FlightDescriptor) (*pb.FlightInfo, error) {
+	split, err := splitOf(ctx)
+	switch {
+	case err != nil:
+		return nil, err
+	case split != nil:
+		return s.describePartitions(ctx, descriptor, *split)
+	}
 	return s.describeFlight(ctx, descriptor, true)
 }
 

@@ -22,6 +22,8 @@ func (s *service) DoGet(ticket *pb.Ticket, stream pb.FlightService_DoGetServer) 
 		return err
 	case r.command != nil:
 		return s.commandGet(stream, r.command)
+	case r.partition != nil:
+		return s.sendPartition(stream, *r.partition)
 	case r.isPlan:
 		return s.sendPlan(stream.Context(), stream, r.plan, nil)
 	}
@@ -31,25 +33,34 @@ func (s *service) DoGet(ticket *pb.Ticket, stream pb.FlightService_DoGetServer) 
 // unpackRows bounds the device memory that a download of a packed table takes.
 const unpackRows = 1 << 22
 
-func (s *service) sendTable(ctx context.Context, stream grpc.ServerStream, name string) (err error) {
+func (s *service) sendTable(ctx context.Context, stream grpc.ServerStream, name string) error {
 	table, err := s.Tables.Pin(name)
 	if err != nil {
 		return err
 	}
 	defer table.Release()
 	note(ctx, "table", name)
-	device, end, err := s.engine.Transfer(ctx, "download of "+name)
+	return s.download(ctx, stream, "download of "+name, table.Schema(), func(out *sender) error {
+		return table.Unpack(ctx, out.device, unpackRows, out.sendRows)
+	})
+}
+
+// download streams the stored rows that send passes to its sender.
+func (s *service) download(ctx context.Context, stream grpc.ServerStream, what string, schema types.Schema, send func(*sender) error) (err error) {
+	device, end, err := s.engine.Transfer(ctx, what)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, end()) }()
-	out := newSender(stream, device, table.Schema())
+	out := newSender(stream, device, schema)
 	defer out.release()
-	if err := table.Unpack(ctx, device, unpackRows, func(t *column.Table, _ int) error { return out.send(t) }); err != nil {
+	if err := send(out); err != nil {
 		return err
 	}
 	return out.finish()
 }
+
+func (s *sender) sendRows(t *column.Table, _ int) error { return s.send(t) }
 
 func (s *service) sendPlan(ctx context.Context, stream grpc.ServerStream, plan []byte, input *catalog.Table) (err error) {
 	var query *exec.Query

@@ -71,6 +71,8 @@ func (s *service) readings() []reading {
 		{"sessions", "Flight SQL sessions.", gauge, s.sessions.count()},
 		{"prepared_statements", "Open prepared statements.", gauge, s.prepared.count()},
 		{"tickets", "Flight SQL tickets that can be read.", gauge, s.tickets.count()},
+		{"partitioned_results", "Partitioned results that can be read.", gauge, s.results.count()},
+		{"stages", "Stages of writes, published or not.", gauge, s.stages.count()},
 		{"kernels_loaded", "Kernels on the device.", gauge, int64(loaded)},
 		{"kernels_compiled_total", "Compilations that have started.", counter, compiled},
 	}

@@ -49,11 +49,17 @@ type entry[T any] struct {
 	holder *connection
 	place  *list.Element // in spare, if there is no holder
 	used   time.Time
+	idle   time.Duration
 	stop   func() bool // cancels the wait for the holder's end, or for expiry
 }
 
 // add returns the name of a new entry of that many bytes. holder may be nil.
 func (r *registry[T]) add(holder *connection, value T, bytes int) (string, error) {
+	return r.addFor(r.idle, holder, value, bytes)
+}
+
+// addFor is add for an entry that has its own idle time.
+func (r *registry[T]) addFor(idle time.Duration, holder *connection, value T, bytes int) (string, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if holder != nil && r.held[holder] >= r.perConnection {
@@ -65,7 +71,7 @@ func (r *registry[T]) add(holder *connection, value T, bytes int) (string, error
 	if r.entries == nil {
 		r.entries, r.held = map[string]*entry[T]{}, map[*connection]int{}
 	}
-	e := &entry[T]{id: rand.Text(), value: value, weight: bytes, holder: holder}
+	e := &entry[T]{id: rand.Text(), value: value, weight: bytes, holder: holder, idle: idle}
 	r.entries[e.id], r.weight = e, r.weight+bytes
 	if holder == nil {
 		r.makeSpare(e)
@@ -86,12 +92,18 @@ func (r *registry[T]) add(holder *connection, value T, bytes int) (string, error
 // get returns the value of an entry, and counts as a use.
 func (r *registry[T]) get(id string) (value T, err error) {
 	err = r.with(id, func(e *entry[T]) error {
-		if value, e.used = e.value, time.Now(); e.place != nil {
-			r.spare.MoveToBack(e.place)
-		}
+		value = e.value
+		r.touch(e)
 		return nil
 	})
 	return value, err
+}
+
+// touch notes a use. The caller has the lock.
+func (r *registry[T]) touch(e *entry[T]) {
+	if e.used = time.Now(); e.place != nil {
+		r.spare.MoveToBack(e.place)
+	}
 }
 
 // set gives an entry another value and size.
@@ -181,7 +193,7 @@ func (r *registry[T]) makeSpare(e *entry[T]) {
 
 // expire ends e if it has been idle for long enough, and otherwise looks again when it could be.
 func (r *registry[T]) expire(e *entry[T]) {
-	left := r.idle - time.Since(e.used)
+	left := e.idle - time.Since(e.used)
 	if left <= 0 {
 		r.drop(e)
 		return

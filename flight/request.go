@@ -23,6 +23,9 @@ type request struct {
 	table   string
 	plan    []byte
 	command proto.Message
+	// stage and part are where an upload goes, and partition what a ticket of a partitioned result holds.
+	stage, part string
+	partition   *partitionTicket
 }
 
 func parseDescriptor(d *pb.FlightDescriptor) (request, error) {
@@ -37,12 +40,23 @@ func parseDescriptor(d *pb.FlightDescriptor) (request, error) {
 		types.ErrInvalidArgument)
 }
 
+// parseUpload is parseDescriptor for a call that brings rows.
+func parseUpload(d *pb.FlightDescriptor) (request, error) {
+	if path := d.GetPath(); d.GetType() == pb.DescriptorPATH && len(path) == 3 && path[0] == stagePath && path[1] != "" {
+		return request{stage: path[1], part: path[2]}, nil
+	}
+	return parseDescriptor(d)
+}
+
 func parseTicket(ticket []byte) (request, error) {
 	if name, ok := bytes.CutPrefix(ticket, []byte(tableTicket)); ok {
 		return request{table: string(name)}, nil
 	}
 	if plan, ok := bytes.CutPrefix(ticket, []byte(planTicket)); ok {
 		return request{isPlan: true, plan: plan}, nil
+	}
+	if partition := parsePartitionTicket(ticket); partition != nil {
+		return request{partition: partition}, nil
 	}
 	if command, err := unpack(ticket); command != nil || err != nil {
 		return request{command: command}, err

@@ -2,9 +2,9 @@
 //
 // It owns the protocol: descriptors, tickets, actions, status codes and the
 // framing of result streams. An upload is stored whole or not at all, and a bad
-// request fails alone. Besides tables, the server keeps Flight SQL's prepared
-// statements, tickets and sessions, each within limits. What a statement means
-// is package exec's business.
+// request fails alone. Besides tables, the server keeps partitioned results, stages,
+// and Flight SQL's prepared statements, tickets and sessions, each within limits.
+// What a statement means is package exec's business.
 package flight
 
 import (
@@ -65,12 +65,15 @@ type service struct {
 	Config
 	vitals
 	calls    atomic.Int64 // in progress
+	named    namedCalls
 	metrics  *metrics
 	engine   *exec.Engine
 	handover handover
 	prepared registry[*statement]
 	tickets  registry[*ticket]
 	sessions registry[*session]
+	results  registry[*exec.Partitioned]
+	stages   registry[*stage]
 }
 
 func newService(config Config) *service {
@@ -78,6 +81,8 @@ func newService(config Config) *service {
 	config.MaxCalls, config.StallTimeout = cmp.Or(config.MaxCalls, DefaultMaxCalls), cmp.Or(config.StallTimeout, DefaultStallTimeout)
 	s := &service{Config: config, vitals: newVitals(), engine: exec.New(config.Device, config.Tables, options)}
 	s.tickets = registry[*ticket]{what: "ticket", limits: ticketLimits}
+	s.results = registry[*exec.Partitioned]{what: "partitioned result", limits: resultLimits, end: (*exec.Partitioned).Release}
+	s.stages = registry[*stage]{what: "stage", limits: stageLimits, end: (*stage).end}
 	s.prepared = registry[*statement]{
 		what: "prepared statement", limits: preparedLimits,
 		end: func(st *statement) { s.handover.forget(statementKey{statement: st}) },
@@ -96,6 +101,8 @@ func newService(config Config) *service {
 // close follows the last call.
 func (s *service) close() {
 	s.tickets.clear()
+	s.results.clear()
+	s.stages.clear()
 	s.prepared.clear()
 	s.sessions.clear()
 	s.handover.clear()

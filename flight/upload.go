@@ -10,9 +10,9 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 	pb "github.com/apache/arrow/go/v17/arrow/flight"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/metadata"
 
 	"warpflight/cuda"
+	"warpflight/exec"
 	"warpflight/exec/arrowio"
 	"warpflight/exec/catalog"
 	"warpflight/gpu/types"
@@ -35,6 +35,8 @@ func (s *service) DoPut(stream pb.FlightService_DoPutServer) error {
 		return err
 	case r.command != nil:
 		return s.commandPut(stream, r.command, in)
+	case r.stage != "":
+		return s.putPart(ctx, r.stage, r.part, in)
 	case r.isPlan:
 		return fmt.Errorf("%w: DoPut takes a path of one table name; DoExchange runs a plan on an upload", types.ErrInvalidArgument)
 	}
@@ -64,15 +66,19 @@ func (s *service) store(ctx context.Context, tables *catalog.Catalog, name strin
 			return err
 		}
 		if rows = table.NumRows(); mode == catalog.Append || mode == catalog.Insert {
-			// The rows are stored by now, so this must not fail the call.
-			// Nor does it wait for memory, as other writers would wait for it.
-			if err := tables.Coalesce(ctx, device.WithMemory(s.Device.Memory()), name, s.ChunkRows); err != nil {
-				note(ctx, "not_coalesced", err.Error())
-			}
+			s.coalesce(ctx, device, tables, name)
 		}
 		return nil
 	})
 	return rows, err
+}
+
+// coalesce follows a write, whose rows are stored by now, so it must not fail the call.
+// Nor does it wait for memory, as other writers would wait for it.
+func (s *service) coalesce(ctx context.Context, device *cuda.Stream, tables *catalog.Catalog, name string) {
+	if err := tables.Coalesce(ctx, device.WithMemory(s.Device.Memory()), name, s.ChunkRows); err != nil {
+		note(ctx, "not_coalesced", err.Error())
+	}
 }
 
 // DoExchange runs a plan on the upload. It sends nothing until it has read it
@@ -86,24 +92,31 @@ func (s *service) DoExchange(stream pb.FlightService_DoExchangeServer) error {
 	case !r.isPlan:
 		return fmt.Errorf("%w: DoExchange takes a Substrait plan as its command", types.ErrInvalidArgument)
 	}
+	split, err := splitOf(ctx)
+	if err != nil {
+		return err
+	}
+	answer := func(_ *cuda.Stream, input *catalog.Table) error {
+		if split != nil {
+			return s.sendPartitions(ctx, stream, exec.Request{Plan: r.plan, Input: input}, *split)
+		}
+		return s.sendPlan(ctx, stream, r.plan, input)
+	}
 	reader, err := arrowio.NewReader(in.next)
 	if errors.Is(err, io.EOF) {
-		return s.sendPlan(ctx, stream, r.plan, nil)
+		return answer(nil, nil)
 	}
 	if err != nil {
 		return err
 	}
-	return s.withUpload(ctx, "upload for a plan", reader, nil, func(_ *cuda.Stream, input *catalog.Table) error {
-		return s.sendPlan(ctx, stream, r.plan, input)
-	})
+	return s.withUpload(ctx, "upload for a plan", reader, nil, answer)
 }
 
 func putMode(ctx context.Context) (catalog.Mode, error) {
-	values := metadata.ValueFromIncomingContext(ctx, ModeHeader)
-	if len(values) == 0 {
+	name, sent := header(ctx, ModeHeader)
+	if !sent {
 		return catalog.Create, nil
 	}
-	name := strings.Join(values, ", ")
 	mode, ok := modes[strings.ToLower(name)]
 	if !ok {
 		return 0, fmt.Errorf("%w: the header %s is create, append or replace, not %q", types.ErrInvalidArgument, ModeHeader, name)
@@ -135,7 +148,7 @@ func openUpload(stream grpc.ServerStream) (request, *incoming, error) {
 	} else if err != nil {
 		return request{}, nil, err
 	}
-	r, err := parseDescriptor(in.last.data.GetFlightDescriptor())
+	r, err := parseUpload(in.last.data.GetFlightDescriptor())
 	return r, in, err
 }
 
