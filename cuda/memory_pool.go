@@ -85,7 +85,8 @@ func (p *Pool) Allocate(s *Stream, bytes int64) (Ptr, error) {
 // take allocates, or says how many bytes it lacks.
 func (p *Pool) take(s *Stream, bytes int64) (_ Ptr, lacking int64, _ error) {
 	inUse := p.InUse()
-	for ; bytes <= p.limit-inUse && !p.inUse.CompareAndSwap(inUse, inUse+bytes); inUse = p.InUse() {
+	for bytes <= p.limit-inUse && !p.inUse.CompareAndSwap(inUse, inUse+bytes) {
+		inUse = p.InUse()
 	}
 	if free := p.limit - inUse; bytes > free {
 		return 0, bytes - free, &BudgetError{bytes, inUse, p.limit, p.setting}

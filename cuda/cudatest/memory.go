@@ -31,11 +31,13 @@ func (m *Memory) Allocate(s *cuda.Stream, bytes int64) (cuda.Ptr, error) {
 	if m.allocations == m.FailAt || m.Limit > 0 && bytes > m.Limit-m.inUse {
 		return 0, fmt.Errorf("%w: the test refused allocation %d, of %d bytes", cuda.ErrOutOfMemory, m.allocations, bytes)
 	}
+	m.inUse += bytes
+	m.mu.Unlock() // The pool may evict, and so call Free.
 	p, err := s.Device().Memory().Allocate(s, bytes)
-	if err == nil {
-		m.inUse += bytes
-		m.peak = max(m.peak, m.inUse)
+	if m.mu.Lock(); err != nil {
+		m.inUse -= bytes
 	}
+	m.peak = max(m.peak, m.inUse)
 	return p, err
 }
 

@@ -33,8 +33,8 @@ from cases import Case, Suite
 Q11_FRACTION = "0.0001"
 LOADED, EVICTED = "warpflight_loaded_bytes_total", "warpflight_evicted_bytes_total"
 WIDE_SCAN = """
-    SELECT sum(l_orderkey + l_partkey + l_suppkey + l_linenumber), sum(l_quantity + l_extendedprice + l_discount + l_tax),
-        max(l_shipdate), max(l_commitdate), max(l_receiptdate)
+    SELECT sum(l_orderkey + l_partkey + l_suppkey + l_linenumber), max(l_shipdate), max(l_commitdate),
+        max(l_receiptdate), sum(l_quantity + l_extendedprice + l_discount + l_tax)
     FROM lineitem WHERE l_comment LIKE 'a%' AND l_returnflag <> l_linestatus AND l_shipmode <> l_shipinstruct"""
 
 
