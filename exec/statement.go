@@ -126,6 +126,8 @@ func (q *Query) compile(ctx context.Context, s *sql.Statement) (err error) {
 		q.root = counting("truncate", func(r *run) (int64, error) { return r.truncate(q, s.Targets) })
 	case sql.Drop:
 		q.root = counting("drop", func(*run) (int64, error) { return 0, q.drop(s.Targets, s.IfExists) })
+	case sql.Nothing:
+		q.root = counting("nothing", func(*run) (int64, error) { return 0, nil })
 	}
 	return nil
 }

@@ -180,3 +180,43 @@ FROM t WHERE id IN (2, 3) OR v = 3
 ----
 round|whole|cents|quarter|even
 3|3|2.68|2|2
+
+SELECT (SELECT max(v) FROM t u WHERE u.g = t.g) AS top, count(*) FROM t
+GROUP BY (SELECT max(v) FROM t u WHERE u.g = t.g) HAVING (SELECT max(v) FROM t u WHERE u.g = t.g) > 10 ORDER BY 1
+----
+top|count
+30|2
+
+SELECT DISTINCT (SELECT 1) AS a, (SELECT 2) AS b, id IN (SELECT v - 6 FROM t WHERE v > 0) AS c FROM t ORDER BY id IN (SELECT v - 6 FROM t WHERE v > 0)
+---- own
+a|b|c
+1|2|f
+1|2|t
+
+SELECT (timestamptz '2024-01-05 10:00 America/Lima' = '2024-01-05 03:00 PM UTC') AS same
+----
+same
+t
+
+SET TIME ZONE 'utc'
+---- own
+count
+0
+
+SET extra_float_digits = 3
+---- own
+count
+0
+
+SET search_path = public, pg_temp
+---- refused
+another value of search_path, which is always public
+
+COMMIT
+---- own
+count
+0
+
+ROLLBACK
+---- refused
+transactions

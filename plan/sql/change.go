@@ -92,7 +92,7 @@ func (b *binder) insertRows(in insertion, rows relation) {
 	values := outputsOf(rows)
 	b.store(in, projected(rows.rel, each(ir.Positions(len(values)), func(i int) expr.Expr {
 		f := in.stored[in.columns[i]]
-		if values[i].open == nil && build.Storable(f.Type, values[i].Type()) && lengthOf(f) == 0 {
+		if values[i].open == nil && build.Storable(f.Type, values[i].Type()) {
 			return values[i].Expr
 		}
 		return b.assign(values[i], f)
@@ -114,6 +114,9 @@ func (b *binder) assign(v value, f types.Field) expr.Expr {
 	if to.ID == types.Empty && isNull(v.Expr) {
 		return expr.Null(to)
 	}
+	if to.ID == types.Empty && v.Type().ID != types.Empty {
+		fail(types.ErrTypeMismatch, "column %.200q was made of nulls without a type, and holds nothing else; create the table with a type for it", f.Name)
+	}
 	if isInteger(to) {
 		v = b.roundable(v)
 	}
@@ -133,13 +136,11 @@ func (b *binder) assign(v value, f types.Field) expr.Expr {
 		e = must(expr.NewCast(e, to, expr.CastExact))
 	}
 	e = b.cast(e, to)
-	length := lengthOf(f)
-	if l, ok := e.(*expr.Literal); length == 0 || ok && utf8.RuneCountInString(l.Text()) <= int(length) {
-		return e
-	} else if ok {
+	length := build.LengthOf(f)
+	if l, ok := e.(*expr.Literal); ok && length > 0 && utf8.RuneCountInString(l.Text()) > int(length) {
 		fail(types.ErrOverflow, "the value is too long for column %.200q, which takes %d characters", f.Name, length)
 	}
-	return must(expr.NewVarchar(e, length))
+	return e
 }
 
 // family names the types among which an assignment converts.

@@ -131,7 +131,7 @@ var syntaxOf = map[string]string{
 	"func_variadic": "VARIADIC", "use_op": "ORDER BY ... USING", "indirection": "a target that is part of a column",
 	"pct_type": "%TYPE", "concurrent": "CONCURRENTLY", "agg_order": "ORDER BY in this call", "agg_filter": "FILTER in this call",
 	"agg_distinct": "DISTINCT in this call", "agg_star": "* in this call", "agg_within_group": "WITHIN GROUP in this call",
-	"CreateStmt": "CREATE TABLE here", "IndexStmt": "CREATE INDEX", "ViewStmt": "CREATE VIEW", "VariableSetStmt": "SET", "CreateSeqStmt": "CREATE SEQUENCE",
+	"CreateStmt": "CREATE TABLE here", "IndexStmt": "CREATE INDEX", "ViewStmt": "CREATE VIEW", "VacuumStmt": "VACUUM and ANALYZE", "CreateSeqStmt": "CREATE SEQUENCE",
 	"TransactionStmt": "transactions; each statement commits by itself", "RangeTableSample": "TABLESAMPLE", "TableLikeClause": "LIKE",
 	"CollateClause": "COLLATE; strings compare by their bytes", "RowExpr": "a row value here", "SetToDefault": "DEFAULT here",
 	"NamedArgExpr": "a named argument here", "RenameStmt": "ALTER ... RENAME", "RangeTableFunc": "XMLTABLE",

@@ -48,26 +48,6 @@ var (
 	notZero  = option("on_log_zero", "ERROR")
 )
 
-// Version is what version() returns. Tools read the number to learn the dialect.
-const (
-	dialect = "17.0"
-	Version = "PostgreSQL " + dialect + " (Warpflight)"
-)
-
-// settings are what SHOW and current_setting know.
-var settings = map[string]string{
-	"server_version": dialect, "server_version_num": "170000", "server_encoding": "UTF8", "client_encoding": "UTF8", "timezone": "UTC",
-	"datestyle": "ISO, YMD", "search_path": PublicSchema, "standard_conforming_strings": "on", "transaction_isolation": "read committed",
-}
-
-func setting(name string) *expr.Literal {
-	text, ok := settings[strings.ToLower(name)]
-	if !ok {
-		invalid("there is no setting %.200q%s", name, suggest(name, slices.Sorted(maps.Keys(settings))))
-	}
-	return textLiteral(text)
-}
-
 var functions = func() map[string]function {
 	all := map[string]function{
 		"version": fixed(textLiteral(Version)), "current_schema": fixed(textLiteral(PublicSchema)), "current_database": fixed(textLiteral(Database)),

@@ -8,6 +8,7 @@ import (
 
 	"warpflight/gpu/expr"
 	"warpflight/gpu/types"
+	"warpflight/plan/build"
 	"warpflight/plan/ir"
 )
 
@@ -80,7 +81,7 @@ func describeColumn(f types.Field, position int) []expr.Expr {
 		timePrecision = expr.Int32(int32(max(0, 9-math.Round(math.Log10(expr.Unit(t))))))
 	}
 	name := TypeName(f.Type)
-	if n := lengthOf(f); n > 0 {
+	if n := build.LengthOf(f); n > 0 {
 		name, length = "character varying", expr.Int32(n)
 	}
 	return []expr.Expr{

@@ -147,7 +147,24 @@ func (s *scope) quantified(n *pg.A_Expr) expr.Expr {
 	return connect(connective, each(elements, func(y value) expr.Expr { return s.binary(operator, x, y).Expr }))
 }
 
+// subquery binds those of one SELECT that are written alike once, so that GROUP BY and DISTINCT find them equal.
 func (s *scope) subquery(n *pg.SubLink) value {
+	if s.level == nil || s.level.subqueries == nil {
+		return s.newSubquery(n)
+	}
+	d := s.digestOf(n)
+	v, ok := s.level.subqueries[d]
+	if !ok {
+		v = s.newSubquery(n)
+		// One that compares an aggregate or a window is not allowed in every clause.
+		if !slices.ContainsFunc(s.Reads(v.Expr), func(position int) bool { return position >= len(s.fields) }) {
+			s.level.subqueries[d] = v
+		}
+	}
+	return v
+}
+
+func (s *scope) newSubquery(n *pg.SubLink) value {
 	if s.Batch != nil {
 		check(ErrRowByRow)
 	}

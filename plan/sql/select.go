@@ -21,6 +21,8 @@ type level struct {
 	order []expr.SortKey
 	// references says where each column of the input was named.
 	references map[*expr.Column]mention
+	// subqueries is nil where no clause needs to find those of another.
+	subqueries map[digest]value
 }
 
 // pending is one of a measure, a window with one call, and the arguments of a GROUPING.
@@ -63,6 +65,9 @@ func (b *binder) selectRows(n *pg.SelectStmt, env environment) relation {
 		s.fields = ir.Nullable(s.fields) // A subquery must know that a key can be missing.
 	}
 	s.level = &level{known: map[string]int{}, windows: map[string]*pg.WindowDef{}, references: map[*expr.Column]mention{}}
+	if len(n.GetGroupClause())+len(n.GetDistinctClause()) > 0 {
+		s.level.subqueries = map[digest]value{}
+	}
 	s.allowsAggregates, s.allowsWindows = true, true
 	s.defineWindows(n.GetWindowClause())
 

@@ -10,6 +10,8 @@ import (
 	"errors"
 	"time"
 
+	pg "github.com/pganalyze/pg_query_go/v6"
+
 	"warpflight/gpu/expr"
 	"warpflight/gpu/types"
 	"warpflight/plan/build"
@@ -70,6 +72,8 @@ const (
 	// Truncate and Drop have no Rel, and may have several targets.
 	Truncate
 	Drop
+	// Nothing asks for what is so already, and is answered as a write of no rows.
+	Nothing
 )
 
 // Statement is a bound statement.
@@ -103,11 +107,13 @@ type binder struct {
 	place int32
 	// inferred has each parameter's type, which is Empty until a place has asked for one.
 	inferred []types.DataType
+	// digests has those of the subqueries that have been asked for.
+	digests map[*pg.SubLink]digest
 }
 
 // Bind checks one statement against the tables of a catalog.
 func Bind(source string, catalog Catalog, options Options) (_ *Statement, err error) {
-	b := &binder{Options: options, catalog: catalog, text: &text{source: source}, place: nowhere}
+	b := &binder{Options: options, catalog: catalog, text: &text{source: source}, place: nowhere, digests: map[*pg.SubLink]digest{}}
 	defer b.catch(&err)
 	node := b.parse()
 	if b.Batch != nil {

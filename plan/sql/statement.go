@@ -10,6 +10,7 @@ import (
 
 	"warpflight/gpu/expr"
 	"warpflight/gpu/types"
+	"warpflight/plan/build"
 	"warpflight/plan/ir"
 )
 
@@ -45,6 +46,12 @@ func (b *binder) statement(n *pg.Node) {
 		b.explain(x)
 	case *pg.VariableShowStmt:
 		b.show(x.GetName())
+	case *pg.VariableSetStmt:
+		b.set(x)
+	case *pg.TransactionStmt: // All that came before a COMMIT is committed.
+		if b.Statement.Action = Nothing; x.GetKind() != pg.TransactionStmtKind_TRANS_STMT_COMMIT || x.GetChain() {
+			b.refuse(n)
+		}
 	default:
 		b.refuse(n)
 	}
@@ -52,16 +59,6 @@ func (b *binder) statement(n *pg.Node) {
 
 func (b *binder) returns(r relation) {
 	b.Statement.Rel, b.Statement.Schema = r.rel, types.Schema{Fields: fieldsOf(r)}
-}
-
-func (b *binder) show(name string) {
-	if name != "tables" {
-		b.returns(relationOf(b.table([]types.Field{{Name: name, Type: textType}}, [][]expr.Expr{{setting(name)}})))
-		return
-	}
-	b.Statement.Volatile = true
-	rows := each(b.catalog.List(), func(t Listing) []expr.Expr { return texts(t.Schema, t.Table) })
-	b.returns(relationOf(b.table([]types.Field{{Name: "table_schema", Type: textType}, {Name: "table_name", Type: textType}}, rows)))
 }
 
 func (b *binder) explain(n *pg.ExplainStmt) {
@@ -185,17 +182,6 @@ func refuseConstraint(c *pg.Constraint) {
 	unsupported("%s; a column may only be NULL or NOT NULL", name)
 }
 
-// lengthKey is the metadata in which a text column keeps its greatest length. Flight SQL clients read it too.
-const lengthKey = "ARROW:FLIGHT:SQL:PRECISION"
-
-func lengthOf(f types.Field) int32 {
-	text, _ := f.Metadata.GetValue(lengthKey)
-	if n, err := strconv.ParseInt(text, 10, 32); err == nil && n > 0 && isText(f.Type) {
-		return int32(n)
-	}
-	return 0
-}
-
 func (b *binder) columnDefinition(n *pg.ColumnDef) types.Field {
 	only(n, "colname", "type_name", "is_local", "constraints")
 	t := b.typeOf(n.GetTypeName())
@@ -204,7 +190,7 @@ func (b *binder) columnDefinition(n *pg.ColumnDef) types.Field {
 	}
 	f := types.Field{Name: n.GetColname(), Type: t.DataType, Nullable: true}
 	if t.length > 0 {
-		f.Metadata = arrow.NewMetadata([]string{lengthKey}, []string{strconv.Itoa(int(t.length))})
+		f.Metadata = arrow.NewMetadata([]string{build.LengthKey}, []string{strconv.Itoa(int(t.length))})
 	}
 	for _, item := range n.GetConstraints() {
 		switch b.enter(item); item.GetConstraint().GetContype() { //nolint:exhaustive // The others are refused.

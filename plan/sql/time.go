@@ -13,7 +13,7 @@ import (
 
 // timePattern has the parts of a date, a time of day and a zone, any of which may be missing.
 var timePattern = regexp.MustCompile(`^(?:(\d{4,6})[-/](\d\d?)[-/](\d\d?)|(\d{4})(\d\d)(\d\d))?` +
-	`(?:(?:^|[ T]+)(\d\d?):(\d\d?)(?::(\d\d?)(?:\.(\d*))?)?(?: *((?i)[AP]M))?)? *(?:([+-])(\d\d?)(?::?(\d\d))?|([A-Za-z][\w/+-]*))?$`)
+	`(?:(?:^|[ T]+)(\d\d?):(\d\d?)(?::(\d\d?)(?:\.(\d*))?)?(?: *((?i)[AP]M\b))?)? *(?:([+-])(\d\d?)(?::?(\d\d))?|([A-Za-z][\w/+-]*))?$`)
 
 const secondsPerDay = 24 * 60 * 60
 
