@@ -26,6 +26,9 @@ const authorizationHeader = "authorization"
 // it tells nothing of the password, and it ends with the process.
 var handshakeToken = rand.Text()
 
+// sessionMark comes between that token and the name of a session, where a token carries one.
+const sessionMark = ".session."
+
 var (
 	errNoCredentials    = status.Error(codes.Unauthenticated, "this server needs a user name and password, or a bearer token")
 	errWrongCredentials = status.Error(codes.Unauthenticated, "the user name, password or token is wrong")
@@ -69,7 +72,8 @@ func (s Security) accepts(header string) bool {
 	value = strings.TrimSpace(value)
 	switch strings.ToLower(scheme) {
 	case "bearer":
-		return sameSecret(value, handshakeToken) || s.Token != "" && sameSecret(value, s.Token)
+		issued, _, _ := strings.Cut(value, sessionMark)
+		return sameSecret(issued, handshakeToken) || s.Token != "" && sameSecret(value, s.Token)
 	case "basic":
 		// Arrow's Go client, and so ADBC, leaves the padding out.
 		pair, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(value, "="))

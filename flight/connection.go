@@ -31,9 +31,11 @@ type connectionKey struct{}
 func connectionOf(ctx context.Context) *connection { return ctx.Value(connectionKey{}).(*connection) }
 
 // isJava reports whether a call comes from Arrow's Java clients. They read no narrow decimals, and JDBC no views.
-func isJava(ctx context.Context) bool {
+func isJava(ctx context.Context) bool { return isAgent(ctx, "grpc-java") }
+
+func isAgent(ctx context.Context, name string) bool {
 	return slices.ContainsFunc(metadata.ValueFromIncomingContext(ctx, "user-agent"), func(agent string) bool {
-		return strings.Contains(agent, "grpc-java")
+		return strings.Contains(agent, name)
 	})
 }
 

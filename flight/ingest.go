@@ -11,6 +11,7 @@ import (
 
 	"warpflight/cuda"
 	"warpflight/exec"
+	"warpflight/exec/arrowio"
 	"warpflight/exec/catalog"
 	"warpflight/flight/internal/metadata"
 	"warpflight/gpu/types"
@@ -52,6 +53,11 @@ func (c *caller) ingest(ctx context.Context, command *sqlpb.CommandStatementInge
 	if len(reader.Schema().Fields) == 0 {
 		return 0, fmt.Errorf("%w: a table needs at least one column", types.ErrInvalidArgument)
 	}
+	return c.storeOrInsert(ctx, tables, name, mode, reader)
+}
+
+// storeOrInsert stores an upload as it is, if it can.
+func (c *caller) storeOrInsert(ctx context.Context, tables *catalog.Catalog, name string, mode catalog.Mode, reader *arrowio.Reader) (rows int64, err error) {
 	if !needsInsert(tables, name, mode, reader.Schema()) {
 		return c.store(ctx, tables, name, mode, reader)
 	}

@@ -105,12 +105,12 @@ func (s *service) closeSession(ctx context.Context, _ *pb.CloseSessionRequest) (
 	closed := &pb.CloseSessionResult{Status: pb.CloseSessionResultClosed}
 	found, err := s.enterSession(ctx)
 	if errors.Is(err, errSessionEnded) {
-		return closed, nil
+		return closed, nameSession(ctx, "")
 	}
 	if found == nil {
 		return closed, err
 	}
 	found.leave()
 	s.sessions.remove(found.id)
-	return closed, setCookie(ctx, "")
+	return closed, nameSession(ctx, "")
 }

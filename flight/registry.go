@@ -30,8 +30,9 @@ type limits struct {
 type registry[T any] struct {
 	what string // an entry, for messages
 	limits
-	// outlives, if set, says whether a value becomes spare when its connection closes, or ends.
-	outlives func(T) bool
+	// grace, if set, shortens the wait for a value's first use after its connection has closed.
+	// It is given the time since the last.
+	grace func(value T, quiet time.Duration) time.Duration
 	// end, if set, takes each value that leaves. It must not call the registry.
 	end func(T)
 
@@ -49,7 +50,8 @@ type entry[T any] struct {
 	holder *connection
 	place  *list.Element // in spare, if there is no holder
 	used   time.Time
-	stop   func() bool // cancels the wait for the holder's end, or for expiry
+	lasts  time.Duration // after that, if it is spare
+	stop   func() bool   // cancels the wait for the holder's end, or for expiry
 }
 
 // add returns the name of a new entry of that many bytes. holder may be nil.
@@ -65,7 +67,7 @@ func (r *registry[T]) add(holder *connection, value T, bytes int) (string, error
 	if r.entries == nil {
 		r.entries, r.held = map[string]*entry[T]{}, map[*connection]int{}
 	}
-	e := &entry[T]{id: rand.Text(), value: value, weight: bytes, holder: holder}
+	e := &entry[T]{id: rand.Text(), value: value, weight: bytes, holder: holder, used: time.Now(), lasts: r.idle}
 	r.entries[e.id], r.weight = e, r.weight+bytes
 	if holder == nil {
 		r.makeSpare(e)
@@ -73,9 +75,8 @@ func (r *registry[T]) add(holder *connection, value T, bytes int) (string, error
 	}
 	r.held[holder]++
 	e.stop = context.AfterFunc(holder.open, r.later(e, func() {
-		if r.outlives != nil && !r.outlives(e.value) {
-			r.drop(e)
-			return
+		if r.grace != nil {
+			e.lasts = min(r.idle, r.grace(e.value, time.Since(e.used)))
 		}
 		r.unhold(e)
 		r.makeSpare(e)
@@ -86,7 +87,7 @@ func (r *registry[T]) add(holder *connection, value T, bytes int) (string, error
 // get returns the value of an entry, and counts as a use.
 func (r *registry[T]) get(id string) (value T, err error) {
 	err = r.with(id, func(e *entry[T]) error {
-		if value, e.used = e.value, time.Now(); e.place != nil {
+		if value, e.used, e.lasts = e.value, time.Now(), r.idle; e.place != nil {
 			r.spare.MoveToBack(e.place)
 		}
 		return nil
@@ -175,7 +176,7 @@ func (r *registry[T]) makeSpare(e *entry[T]) {
 
 // expire ends e if it has been idle for long enough, and otherwise looks again when it could be.
 func (r *registry[T]) expire(e *entry[T]) {
-	left := r.idle - time.Since(e.used)
+	left := e.lasts - time.Since(e.used)
 	if left <= 0 {
 		r.drop(e)
 		return

@@ -13,8 +13,12 @@ func newRegistry(t *testing.T) (*registry[string], *[]string) {
 	var ended []string
 	r := &registry[string]{
 		what: "thing", limits: limits{entries: 3, perConnection: 2, bytes: 100, idle: time.Hour},
-		outlives: func(value string) bool { return value != "brief" },
-		end:      func(value string) { ended = append(ended, value) },
+		grace: func(value string, quiet time.Duration) time.Duration {
+			var s session
+			s.resumable.Store(value != "brief")
+			return s.grace(quiet)
+		},
+		end: func(value string) { ended = append(ended, value) },
 	}
 	t.Cleanup(r.clear)
 	return r, &ended
@@ -49,6 +53,29 @@ func TestAnEntryExpiresOnlyWithoutItsConnectionAndUse(t *testing.T) {
 		require.ErrorIs(t, err, errGone)
 		require.Equal(t, []string{"brief", "lasting"}, *ended)
 		require.Empty(t, r.held)
+	})
+}
+
+func TestASessionSoonFollowsAConnectionThatClosedInUse(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, ended := newRegistry(t)
+		holder := newConnection()
+		left, resumed := mustAdd(t, r, holder, "left", 0), mustAdd(t, r, holder, "resumed", 0)
+		use := func(id string) {
+			_, err := r.get(id)
+			require.NoError(t, err)
+		}
+		time.Sleep(r.idle)
+		use(left)
+		use(resumed)
+		holder.close()
+		time.Sleep(leastGrace - time.Second)
+		use(resumed)
+		time.Sleep(2 * time.Second)
+		synctest.Wait()
+		require.Equal(t, []string{"left"}, *ended)
+		time.Sleep(r.idle - time.Minute)
+		use(resumed)
 	})
 }
 

@@ -69,7 +69,7 @@ func newService(config Config) *service {
 	}
 	s.sessions = registry[*session]{
 		what: "session", limits: sessionLimits,
-		outlives: func(closed *session) bool { return closed.resumable.Load() },
+		grace: (*session).grace,
 		end: func(ended *session) {
 			ended.end()
 			s.handover.forget(statementKey{session: ended})

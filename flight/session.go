@@ -1,10 +1,13 @@
 package flight
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,19 +26,31 @@ var sessionLimits = limits{entries: 10_000, perConnection: 10_000, idle: time.Ho
 // proxyHeaders mark a call whose connection may carry the calls of other clients too.
 var proxyHeaders = []string{"forwarded", "x-forwarded-for", "x-forwarded-proto"}
 
-var errSessionEnded = fmt.Errorf("%w: the session has ended, and its temporary tables and options with it", errGone)
+var errSessionEnded = fmt.Errorf("%w: the session has ended, and its temporary tables and options with it; connect again", errGone)
 
 // session is a client's temporary tables and options. A call names it by a
-// cookie or, as ADBC returns none by default, by the connection that it comes on.
+// cookie, by its bearer token, or else by the connection that it comes on.
 type session struct {
 	id        string
 	tables    catalog.Catalog
-	resumable atomic.Bool // whether its cookie has come back
+	resumable atomic.Bool // whether its client returns its name
 
 	mu      sync.Mutex
 	options options
 	calls   int
 	ended   bool
+}
+
+// leastGrace is how long a client has to come back after its connection broke.
+const leastGrace = time.Minute
+
+// grace is how long the session outlives a connection that had been quiet for a time. JDBC never
+// closes a session, but gRPC too closes a connection, after 30 quiet minutes, and its client comes back.
+func (s *session) grace(quiet time.Duration) time.Duration {
+	if !s.resumable.Load() {
+		return 0
+	}
+	return max(leastGrace, 2*quiet)
 }
 
 // enter keeps the tables until leave. It fails if the session has ended.
@@ -72,6 +87,11 @@ func inSession[T any](ctx context.Context, s *service, call func(*caller, contex
 		return result, err
 	}
 	err = c.run(ctx, func(ctx context.Context) (err error) {
+		if c.session != nil && namedSession(ctx) == "" { // Go's clients miss the headers of a call that fails.
+			if err := nameSession(ctx, c.session.id); err != nil {
+				return err
+			}
+		}
 		result, err = call(c, ctx)
 		return err
 	})
@@ -94,23 +114,22 @@ func (c *caller) run(ctx context.Context, call func(context.Context) error) erro
 		ctx, cancel = context.WithTimeout(ctx, options.timeout)
 		defer cancel()
 	}
-	return call(ctx)
+	err := call(ctx)
+	if errors.Is(err, context.Canceled) { // A run that began before the call does not know why it was stopped.
+		return cmp.Or(ctx.Err(), err)
+	}
+	return err
 }
 
 // enterSession returns nil if the call has no session.
 func (s *service) enterSession(ctx context.Context) (*session, error) {
-	header := http.Header{"Cookie": metadata.ValueFromIncomingContext(ctx, "cookie")}
-	if cookie, err := (&http.Request{Header: header}).Cookie(sessionCookie); err == nil && cookie.Value != "" {
-		found, err := s.sessions.get(cookie.Value)
+	if id := namedSession(ctx); id != "" {
+		found, err := s.sessions.get(id)
 		if err == nil && found.enter() {
 			found.resumable.Store(true)
 			return found, nil
 		}
-		// Going on would read the tables that the temporary ones hid. The next call starts afresh.
-		if err := setCookie(ctx, ""); err != nil {
-			return nil, err
-		}
-		return nil, errSessionEnded
+		return nil, errSessionEnded // Going on, now or later, would reach the tables that the temporary ones hid.
 	}
 	conn := connectionOf(ctx)
 	conn.mu.Lock()
@@ -142,6 +161,7 @@ func (c *caller) openSession(ctx context.Context) (err error) {
 		return nil
 	}
 	opened, holder := &session{tables: catalog.Catalog{PackRows: c.Tables.PackRows}, calls: 1}, conn
+	opened.resumable.Store(takesToken(ctx))
 	if isProxied(ctx) {
 		holder = nil
 	}
@@ -151,16 +171,44 @@ func (c *caller) openSession(ctx context.Context) (err error) {
 	if c.session = opened; holder != nil {
 		holder.session = opened
 	}
-	return setCookie(ctx, opened.id)
+	return nameSession(ctx, opened.id)
 }
 
-// setCookie takes the cookie back if id is empty.
-func setCookie(ctx context.Context, id string) error {
+// namedSession returns the name that a call has brought back, or nothing.
+func namedSession(ctx context.Context) string {
+	header := http.Header{"Cookie": metadata.ValueFromIncomingContext(ctx, "cookie")}
+	if cookie, err := (&http.Request{Header: header}).Cookie(sessionCookie); err == nil && cookie.Value != "" {
+		return cookie.Value
+	}
+	for _, token := range metadata.ValueFromIncomingContext(ctx, authorizationHeader) {
+		if _, id, ok := strings.Cut(token, sessionMark); ok {
+			return id
+		}
+	}
+	return ""
+}
+
+// takesToken reports whether a session's name may go in a new bearer token. ADBC returns no
+// cookie by default, but always the last token. Credentials that came through a proxy may be the proxy's.
+func takesToken(ctx context.Context) bool {
+	credentials := metadata.ValueFromIncomingContext(ctx, authorizationHeader)
+	foreign := slices.ContainsFunc(credentials, func(token string) bool {
+		return token != "Bearer "+handshakeToken && !strings.Contains(token, sessionMark)
+	})
+	return isAgent(ctx, "ADBC") && (!isProxied(ctx) || !foreign)
+}
+
+// nameSession gives the client the name to bring back, or takes it away if id is empty.
+func nameSession(ctx context.Context, id string) error {
 	cookie := http.Cookie{Name: sessionCookie, Value: id}
 	if id == "" {
 		cookie.MaxAge = -1
 	}
-	return grpc.SetHeader(ctx, metadata.Pairs("set-cookie", cookie.String()))
+	header := metadata.Pairs("set-cookie", cookie.String())
+	if takesToken(ctx) {
+		header.Set(authorizationHeader, "Bearer "+handshakeToken+sessionMark+id)
+	}
+	return grpc.SetHeader(ctx, header)
 }
 
 // temporary returns the session's tables, or nil.

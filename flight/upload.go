@@ -43,7 +43,9 @@ func (s *service) DoPut(stream pb.FlightService_DoPutServer) error {
 	if err != nil {
 		return err
 	}
-	_, err = s.store(ctx, s.Tables, r.table, mode, reader)
+	if err = s.Tables.Check(r.table, mode, reader.Schema()); err == nil { // Only an ingest converts.
+		_, err = (&caller{service: s}).storeOrInsert(ctx, s.Tables, r.table, mode, reader)
+	}
 	return adviseMode(err)
 }
 

@@ -1,5 +1,6 @@
 """Bulk ingest, sessions and the catalog through ADBC, and pandas and Polars on top of it."""
 
+import contextlib
 import datetime as dt
 import subprocess
 import sys
@@ -9,7 +10,9 @@ import pyarrow as pa
 import pytest
 import samples
 from adbc_client import COOKIES, connect, dbapi, rows
-from harness import ROOT
+from harness import ROOT, Server
+from plans import Plan, insert
+from relay import Relay
 
 OPTION = "adbc.flight.sql.session.option."
 
@@ -84,6 +87,23 @@ def test_an_ingest_keeps_to_a_length(connection, cursor):
     assert rows(cursor, "TABLE t") == [("éé",)]
 
 
+def test_plain_flight_keeps_to_a_length(server):
+    server.execute("CREATE TABLE t (s varchar(2))")
+    server.put("t", pa.table({"s": ["éé", None]}), "append")
+    server.put("long", pa.table({"s": ["a", "abc"]}))
+    with pytest.raises(pa.ArrowInvalid, match="too long"):
+        server.put("t", server.get("long"), "append")
+    with pytest.raises(pa.ArrowInvalid, match="too long"):
+        server.query(insert("t", Plan.read("long", server.get("long").schema)))
+    assert server.get("t").to_pydict() == {"s": ["éé", None]}
+
+
+def test_a_column_of_untyped_nulls_says_why_it_takes_no_value(cursor):
+    cursor.adbc_ingest("t", pa.table({"n": [None]}))
+    with pytest.raises(dbapi.ProgrammingError, match="create the table with a type"):
+        cursor.adbc_ingest("t", numbers(1), "append")
+
+
 def test_an_ingest_that_breaks_off_stores_nothing(server, cursor):
     def batches():
         yield from numbers(1, 2).to_batches()
@@ -121,6 +141,31 @@ def test_temporary_tables_hide_others_in_their_session_only(server, cursor, opti
         assert connection.adbc_get_table_schema("t").names == ["s"]
         assert rows(own, "TABLE public.t") == rows(cursor, "TABLE t") == [(1,)]
     assert server.drop_all() == 0
+
+
+@pytest.mark.parametrize("options", [None, COOKIES])
+def test_an_unseen_reconnect_never_uncovers_a_hidden_table(options):
+    with Server() as first, Server() as restarted, Relay(first) as relay, connect(relay, options) as connection:
+
+        def reconnect(target):
+            target.put("t", numbers(1))
+            relay.target = target
+            relay.cut()
+            with contextlib.suppress(dbapi.Error):  # A call may be the first to see the cut.
+                connection.adbc_get_info()
+
+        with connection.cursor() as cursor:
+            with pytest.raises(dbapi.Error, match="NOT_FOUND"):  # It starts the session, and its headers are lost.
+                cursor.adbc_ingest("t", numbers(2), "append", temporary=True)
+            cursor.adbc_ingest("t", numbers(2, 3), temporary=True)
+        reconnect(first)
+        with connection.cursor() as cursor:
+            assert cursor.execute("DELETE FROM t WHERE n < 3").rowcount == 1
+            assert rows(cursor, "TABLE t") == [(3,)]
+        reconnect(restarted)
+        with connection.cursor() as cursor, pytest.raises(dbapi.Error, match="session has ended"):
+            cursor.execute("DROP TABLE t")
+        assert first.get("t") == restarted.get("t") == numbers(1)
 
 
 def test_session_options(server, connection, cursor):

@@ -122,7 +122,7 @@ def test_adbc(protected, secrets, options, accepted):
     def count():
         with dbapi.connect(f"grpc+tls://{protected.address}", options, autocommit=True) as db:
             with db.cursor() as cursor:
-                cursor.adbc_ingest("by_adbc", TABLE, mode="replace")
+                cursor.adbc_ingest("by_adbc", TABLE, temporary=True)  # Its session changes the token.
             with db.cursor() as cursor:
                 cursor.execute("SELECT count(*) FROM by_adbc WHERE n > ?", (1,))
                 return cursor.fetchall()
