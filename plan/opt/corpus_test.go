@@ -119,7 +119,7 @@ func TestWarehouseJoins(t *testing.T) {
 		var estimator pass
 		for r := range ir.Readers(plan) {
 			if j, ok := r.(*ir.Join); ok {
-				most := 100e6
+				most := 150e6 // All orders, whose key is indexed without a search.
 				if len(j.LeftKeys) == 0 {
 					most = 1
 				}
