@@ -30,8 +30,9 @@ type limits struct {
 type registry[T any] struct {
 	what string // an entry, for messages
 	limits
-	// outlives, if set, says whether a value becomes spare when its connection closes, or ends.
-	outlives func(T) bool
+	// grace, if set, shortens the wait for a value's first use after its connection has closed.
+	// It is given the time since the last.
+	grace func(value T, quiet time.Duration) time.Duration
 	// end, if set, takes each value that leaves. It must not call the registry.
 	end func(T)
 
@@ -49,8 +50,9 @@ type entry[T any] struct {
 	holder *connection
 	place  *list.Element // in spare, if there is no holder
 	used   time.Time
-	idle   time.Duration
-	stop   func() bool // cancels the wait for the holder's end, or for expiry
+	// A spare entry lasts so long after that. A use gives it its whole idle time again.
+	lasts, idle time.Duration
+	stop        func() bool // cancels the wait for the holder's end, or for expiry
 }
 
 // add returns the name of a new entry of that many bytes. holder may be nil.
@@ -71,7 +73,7 @@ func (r *registry[T]) addFor(idle time.Duration, holder *connection, value T, by
 	if r.entries == nil {
 		r.entries, r.held = map[string]*entry[T]{}, map[*connection]int{}
 	}
-	e := &entry[T]{id: rand.Text(), value: value, weight: bytes, holder: holder, idle: idle}
+	e := &entry[T]{id: rand.Text(), value: value, weight: bytes, holder: holder, used: time.Now(), lasts: idle, idle: idle}
 	r.entries[e.id], r.weight = e, r.weight+bytes
 	if holder == nil {
 		r.makeSpare(e)
@@ -79,9 +81,8 @@ func (r *registry[T]) addFor(idle time.Duration, holder *connection, value T, by
 	}
 	r.held[holder]++
 	e.stop = context.AfterFunc(holder.open, r.later(e, func() {
-		if r.outlives != nil && !r.outlives(e.value) {
-			r.drop(e)
-			return
+		if r.grace != nil {
+			e.lasts = min(e.idle, r.grace(e.value, time.Since(e.used)))
 		}
 		r.unhold(e)
 		r.makeSpare(e)
@@ -101,7 +102,7 @@ func (r *registry[T]) get(id string) (value T, err error) {
 
 // touch notes a use. The caller has the lock.
 func (r *registry[T]) touch(e *entry[T]) {
-	if e.used = time.Now(); e.place != nil {
+	if e.used, e.lasts = time.Now(), e.idle; e.place != nil {
 		r.spare.MoveToBack(e.place)
 	}
 }
@@ -193,7 +194,7 @@ func (r *registry[T]) makeSpare(e *entry[T]) {
 
 // expire ends e if it has been idle for long enough, and otherwise looks again when it could be.
 func (r *registry[T]) expire(e *entry[T]) {
-	left := e.idle - time.Since(e.used)
+	left := e.lasts - time.Since(e.used)
 	if left <= 0 {
 		r.drop(e)
 		return
