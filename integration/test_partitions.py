@@ -224,7 +224,7 @@ def test_a_refused_publish_loses_nothing(server):
     put_part(server, stage, "a", ROWS)
     put_part(server, stage, "b", ROWS.select(["n"]))
     for parts, message in {"": "at least one", "aa": "twice", "ac": 'no part "c"', "ab": "part 2 differs"}.items():
-        with pytest.raises(pa.ArrowException, match=message.replace('"', r'\W*')):
+        with pytest.raises(pa.ArrowException, match=message.replace('"', r"\W*")):
             publish(server, stage, *parts)
     for body in (b"", b"{}", b'{"stage": "x", "part": []}', b'{"stage": "x"} 1'):
         with pytest.raises(pa.ArrowInvalid, match="publish takes"):
