@@ -113,7 +113,9 @@ func (s *service) call(ctx context.Context, method string, handle func(context.C
 	if lost := context.Cause(s.alive); lost != nil {
 		return fmt.Errorf("the server is stopping: %w", lost)
 	}
-	return handle(ctx)
+	named, leave := s.named.enter(ctx)
+	defer leave()
+	return handle(named)
 }
 
 func (s *service) interceptUnary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
