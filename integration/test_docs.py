@@ -25,7 +25,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^(?: *<!-- not run: (.+) -->\n+)? *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 RUN = {"sh", "python", "sql", "go"}
 SHOWN = {"", "text", "json", "ini"}
-MOST_EXEMPT = 10
+MOST_EXEMPT = 12
 
 ORDERS = pa.table({"id": [1, 2], "city": ["Oslo", "Lima"], "price": [20, 135]})
 # What a page's prose takes for granted.

@@ -25,6 +25,8 @@ import warpflight
 from warpflight import _upload
 
 TABLE = pa.table({"n": [1, 2, 3], "city": ["Oslo", None, "<b>Lima"]})
+ENDLESS = "SELECT max(a.n + b.n + c.n) FROM t a, t b, t c"
+SUM_OF_THREE = warpflight.col("n") + warpflight.col("n_right") + warpflight.col("n2")
 
 
 def start(**options):
@@ -130,6 +132,12 @@ def test_pandas_without_its_unnamed_index(db):
     frame = pd.DataFrame({"n": [1, 2, 3, 3], "city": pd.Categorical(["a", "b", None, "a"])}).iloc[[0, 2, 3]]
     pd.testing.assert_frame_equal(db.upload("t", frame).to_pandas(), frame.reset_index(drop=True))
     assert db.upload("u", frame.set_index("n")).columns == ["city", "n"]
+    assert db.upload("v", frame.reset_index(drop=True).rename_axis("id")).columns == ["n", "city", "id"]
+
+
+def test_pandas_gets_every_digit(db):
+    frame = pd.DataFrame({"n": pd.array([2**60 + 1, None], "Int64"), "u": pd.array([None, 255], "UInt8"), "m": [1, 2]})
+    pd.testing.assert_frame_equal(db.upload("t", frame).to_pandas(), frame)
 
 
 def test_polars_and_duckdb_in_and_out(db):
@@ -152,7 +160,7 @@ def test_uploads_are_cut_to_size(db, monkeypatch):
     batches = list(_upload.cut(table.to_reader(), _upload.sent_schema(table.schema)))
     sizes = [pa.ipc.get_record_batch_size(batch) for batch in batches]
     assert max(sizes[:-1]) <= 10_000
-    assert sum(sizes) < 2 * table.nbytes
+    assert sum(sizes) < 2 * table.get_total_buffer_size()
     assert db.upload("t", table).to_arrow().to_pylist() == table.to_pylist()
 
 
@@ -212,6 +220,23 @@ def test_writes_and_temporary_tables(db, server):
     db.client.close()  # As gRPC does when a connection has been idle.
     db.client = pa.flight.FlightClient(db.address, middleware=[db._session])
     assert db.sql("TABLE t").to_pylist() == [{"n": 1}, {"n": 2}]
+
+
+@pytest.mark.parametrize(
+    "endless",
+    [
+        lambda db, _: db.sql(ENDLESS),
+        lambda db, _: db.sql(f"CREATE TABLE u AS {ENDLESS}"),
+        lambda _, t: t.join(t, how="cross").join(t, how="cross", suffix="2").select(SUM_OF_THREE.max()).collect(),
+    ],
+)
+def test_ctrl_c_cancels(db, endless):
+    table = db.upload("t", pa.table({"n": range(20_000)}))
+    interrupt = threading.Timer(0.3, signal.pthread_kill, [threading.get_ident(), signal.SIGINT])
+    with pytest.raises(KeyboardInterrupt):
+        interrupt.start()
+        endless(db, table)
+    assert db.tables() == ["t"]  # The fixture checks that the query's memory is free.
 
 
 def test_substrait_in_every_form(db):

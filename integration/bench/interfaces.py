@@ -33,6 +33,8 @@ BATCH_ROWS = 1 << 18
 # A time is the median of up to MOST_RUNS runs, which stop once they have taken PATIENCE_SECONDS.
 MOST_RUNS = 21
 PATIENCE_SECONDS = 0.04
+# Up to this size a first run is not timed, as it may compile the kernels of a download.
+WARM_ROWS = 1_000_000
 
 
 def mix(x: np.ndarray) -> np.ndarray:
@@ -158,7 +160,7 @@ def measure(server: Server, db: warpflight.Connection, rows: int, go: dict[str, 
     with ThreadPoolExecutor() as pool:
         table = pa.Table.from_batches(list(pool.map(partial(make_batch, rows), range(0, rows, BATCH_ROWS))))
         u = db.upload("u", pa.table({"key": np.arange(max(rows // 100, 1), dtype="i4")}), mode="replace")
-        db.upload("t", table.slice(0, 1 << 21), mode="replace", progress=False)
+        db.upload("t", table.slice(0, WARM_ROWS), mode="replace", progress=False)
         upload_ms, t = median_ms(partial(db.upload, "t", table, mode="replace", progress=False))
         show("upload", f"{rows:,}", f"{table.nbytes / 1e6:,.2f}", "", "", "", "", upload_ms)
         # Kernels compile here, side by side.
@@ -178,6 +180,8 @@ def measure(server: Server, db: warpflight.Connection, rows: int, go: dict[str, 
             partial(fetch, statement(operator.sql)),
             partial(build_and_run, operator),
         ):
+            if rows <= WARM_ROWS:
+                work()
             elapsed, result = median_ms(work)
             times.append(elapsed)
             if (size := operator.size(result)) != int(case["out_rows"]):

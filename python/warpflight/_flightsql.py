@@ -74,6 +74,8 @@ def statement(
     client: flight.FlightClient, text: str, parameters: Sequence[object], options: Options = None
 ) -> Iterator[flight.FlightDescriptor]:
     """Gives the descriptor that runs a statement. One with parameters is prepared and bound for that time."""
+    if isinstance(parameters, str | bytes) or not isinstance(parameters, Sequence):
+        raise TypeError(f"parameters go by position in a list or tuple, not in a {type(parameters).__name__}")
     if not parameters:
         yield descriptor("CommandStatementQuery", {1: text})
         return

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 BATCH_ROWS = 1 << 18
-BATCH_BYTES = 8 << 20
+BATCH_BYTES = 4 << 20
 
 
 def open_stream(data: Any) -> pa.RecordBatchReader:
@@ -15,6 +15,8 @@ def open_stream(data: Any) -> pa.RecordBatchReader:
         raise TypeError(
             f"cannot upload a {type(data).__name__}: pass a table, a data frame or the like, with __arrow_c_stream__"
         )
+    if hasattr(type(data), "iloc") and data.index.name is not None:  # Its own stream would leave out a range.
+        data = pa.Table.from_pandas(data, preserve_index=True)
     if isinstance(data, pa.Table):  # Its batches then share their dictionaries, which spares comparing them.
         return data.to_reader()
     return data if isinstance(data, pa.RecordBatchReader) else pa.RecordBatchReader.from_stream(data)

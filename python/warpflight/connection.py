@@ -4,11 +4,13 @@ import base64
 import ipaddress
 import json
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+import threading
+from collections.abc import Callable, Sequence
+from concurrent import futures
+from contextlib import suppress
 from http.cookies import SimpleCookie
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 from urllib.parse import urlsplit
 
 import pyarrow as pa
@@ -16,12 +18,13 @@ from pyarrow import flight
 from tqdm import tqdm
 
 from . import _flightsql, _upload
-from .errors import Error, translated
+from .errors import translated
 from .result import Result
 from .table import Table
 
 DEFAULT_ADDRESS = "127.0.0.1:31337"
 
+T = TypeVar("T")
 Mode = Literal["create", "append", "replace"]
 # What Flight SQL's ingest does if the table exists.
 _IF_EXISTS = {"create": 1, "append": 2, "replace": 3}
@@ -61,9 +64,12 @@ class Connection:
         if self.headers and not (tls or insecure or _is_loopback(location.hostname)):
             raise ValueError(f"{address} would get the secret unencrypted: use TLS, or pass insecure=True")
 
-        self._session = _Session()
+        self._dial(None if tls_ca is None else Path(tls_ca).read_text("utf-8-sig").encode())
+
+    def _dial(self, roots: bytes | None) -> None:
+        self._roots, self._session = roots, _Session()
+        self._waiters = futures.ThreadPoolExecutor(thread_name_prefix="warpflight")
         self._options = flight.FlightCallOptions(headers=self.headers)
-        roots = None if tls_ca is None else Path(tls_ca).read_text("utf-8-sig").encode()
         self.client = flight.FlightClient(self.address, tls_root_certs=roots, middleware=[self._session])
         """pyarrow's client."""
 
@@ -119,40 +125,38 @@ class Connection:
 
     def sql(self, query: str, parameters: Sequence[object] = ()) -> Result:
         """Runs one statement. Its `?` or `$1` stand for the parameters: Python values or pyarrow scalars."""
-        with self._statement(query, parameters) as descriptor:
-            info, reader = self._open(descriptor)
+
+        def read(info: flight.FlightInfo, reader: flight.FlightStreamReader) -> Result:
             return Result(reader.read_all(), None if info.schema.names else max(info.total_records, 0))
+
+        return self._statement(query, parameters, read)
 
     def sql_reader(self, query: str, parameters: Sequence[object] = ()) -> pa.RecordBatchReader:
         """Is `sql` for a result that should not be in memory all at once."""
-        with self._statement(query, parameters) as descriptor:
-            return self._open(descriptor)[1].to_reader()
+        return self._statement(query, parameters, lambda _, reader: reader.to_reader())
 
     def substrait(self, plan: Any) -> Result:
         """Runs a Substrait plan: a protobuf message, its bytes, or its JSON."""
-        with translated(self.address):
-            return Result(self._open(_command(plan))[1].read_all())
+        return Result(self._call(lambda options: self.client.do_get(_ticket(plan), options).read_all()))
 
     def substrait_reader(self, plan: Any) -> pa.RecordBatchReader:
         """Is `substrait` for a result that should not be in memory all at once."""
-        with translated(self.address):
-            return self._open(_command(plan))[1].to_reader()
+        return self._call(lambda options: self.client.do_get(_ticket(plan), options).to_reader())
 
     def schema_of(self, plan: Any) -> pa.Schema:
         """Checks a Substrait plan without running it, and returns its columns."""
         with translated(self.address):
-            return self.client.get_schema(_command(plan), self._options).schema
+            return self.client.get_schema(flight.FlightDescriptor.for_command(_bytes_of(plan)), self._options).schema
 
     def action(self, name: str, body: bytes = b"") -> bytes:
         """Makes one DoAction."""
-        with translated(self.address):
-            return b"".join(result.body.to_pybytes() for result in self.client.do_action((name, body), self._options))
+        results = self._call(lambda options: list(self.client.do_action((name, body), options)))
+        return b"".join(result.body.to_pybytes() for result in results)
 
     def close(self) -> None:
         """Drops the session's temporary tables, and disconnects."""
         if self._session.cookie:
-            with suppress(Error):  # The session ends by itself too.
-                self.action("CloseSession")
+            self._tell("CloseSession")
         self.client.close()
 
     def __enter__(self) -> Self:
@@ -161,23 +165,50 @@ class Connection:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy, as for another process, has the credentials and a session of its own. It owns no server."""
+        return _reconnect, (self.address, self.headers, self._roots)
+
     def __repr__(self) -> str:
         return f"<warpflight.{type(self).__name__} {self.address}>"
 
-    @contextmanager
-    def _statement(self, query: str, parameters: Sequence[object]) -> Iterator[flight.FlightDescriptor]:
-        if isinstance(parameters, str | bytes) or not isinstance(parameters, Sequence):
-            raise TypeError(f"parameters go by position in a list or tuple, not in a {type(parameters).__name__}")
-        with (
-            translated(self.address),
-            _flightsql.statement(self.client, query, parameters, self._options) as descriptor,
-        ):
-            yield descriptor
+    def _statement(self, query: str, parameters: Sequence[object], read: Callable[[Any, Any], T]) -> T:
+        def run(options: flight.FlightCallOptions) -> T:
+            with _flightsql.statement(self.client, query, parameters, options) as descriptor:
+                info = self.client.get_flight_info(descriptor, options)
+                return read(info, self.client.do_get(info.endpoints[0].ticket, options))
 
-    def _open(self, descriptor: flight.FlightDescriptor) -> tuple[flight.FlightInfo, flight.FlightStreamReader]:
-        info = self.client.get_flight_info(descriptor, self._options)
-        (endpoint,) = info.endpoints
-        return info, self.client.do_get(endpoint.ticket, self._options)
+        return self._call(run)
+
+    def _call(self, work: Callable[[flight.FlightCallOptions], T]) -> T:
+        """Makes calls that Ctrl-C cancels. pyarrow is deaf to it while it waits, so another thread does that."""
+        with translated(self.address):
+            if threading.current_thread() is not threading.main_thread():
+                return work(self._options)
+            name = os.urandom(16).hex().encode()
+            options = flight.FlightCallOptions(headers=[*self.headers, (b"warpflight-call", name)])
+            outcome = self._waiters.submit(work, options)
+            try:
+                while not outcome.done():
+                    with suppress(TimeoutError):  # Once Polars is imported, Ctrl-C ends no wait that has no limit.
+                        outcome.exception(timeout=0.1)
+                return outcome.result()
+            finally:
+                while not outcome.done():  # The call may be yet to arrive.
+                    self._tell("cancel", name)
+                    futures.wait([outcome], timeout=0.1)
+
+    def _tell(self, action: str, body: bytes = b"") -> None:
+        """Asks for what also comes about if the server is gone."""
+        with suppress(pa.ArrowException, flight.FlightError):
+            list(self.client.do_action((action, body), self._options))
+
+
+def _reconnect(address: str, headers: list[tuple[bytes, bytes]], roots: bytes | None) -> Connection:
+    connection = Connection.__new__(Connection)
+    connection.address, connection.headers = address, headers
+    connection._dial(roots)
+    return connection
 
 
 class _Session(flight.ClientMiddlewareFactory):
@@ -206,10 +237,15 @@ def _path(name: str) -> flight.FlightDescriptor:
     return flight.FlightDescriptor.for_path(name)
 
 
-def _command(plan: Any) -> flight.FlightDescriptor:
+def _bytes_of(plan: Any) -> bytes:
     if hasattr(plan, "SerializeToString"):
         plan = plan.SerializeToString()
-    return flight.FlightDescriptor.for_command(plan if isinstance(plan, str) else bytes(memoryview(plan)))
+    return plan.encode() if isinstance(plan, str) else bytes(memoryview(plan))
+
+
+def _ticket(plan: Any) -> flight.Ticket:
+    """Spares the round trip of GetFlightInfo."""
+    return flight.Ticket(b"plan:" + _bytes_of(plan))
 
 
 def _is_loopback(host: str) -> bool:

@@ -34,8 +34,15 @@ class Result:
         return self._rows
 
     def to_pandas(self, **options: Any) -> pandas.DataFrame:
-        """The options are those of `pyarrow.Table.to_pandas`."""
-        return self._rows.to_pandas(**options)
+        """The options are those of `pyarrow.Table.to_pandas`. Integers with nulls stay integers."""
+        import pandas
+
+        frame = self._rows.to_pandas(**options)
+        for i, column in enumerate(self._rows.columns if frame.shape == self._rows.shape else ()):
+            if pa.types.is_integer(column.type) and frame.dtypes.iloc[i].kind == "f":
+                nullable = pandas.api.types.pandas_dtype(str(column.type).replace("u", "U").replace("int", "Int"))
+                frame.isetitem(i, nullable.__from_arrow__(column))
+        return frame
 
     def to_polars(self) -> polars.DataFrame:
         import polars
