@@ -147,12 +147,13 @@ func (st *sorter) add(c chunk) (err error) {
 func (st *sorter) sortPending() error {
 	for n := len(st.pending); n > 0 && !st.sorted; {
 		joined, err := st.concatenateTables(st.pending[:n])
-		if errors.Is(err, types.ErrOverflow) && !st.spills {
+		switch overflows := errors.Is(err, types.ErrOverflow); {
+		case overflows && !st.spills:
 			return types.ErrTooLarge
-		} else if errors.Is(err, types.ErrOverflow) && n > 1 {
+		case overflows && n > 1:
 			n = (n + 1) / 2
 			continue
-		} else if err != nil {
+		case err != nil:
 			return err
 		}
 		releaseTables(st.pending[:n])
