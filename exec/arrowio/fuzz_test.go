@@ -2,6 +2,7 @@ package arrowio
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"io"
 	"strings"
@@ -41,14 +42,18 @@ func FuzzBatches(f *testing.F) {
 		values, _, err := array.FromJSON(memory.DefaultAllocator, seed.typ, strings.NewReader(seed.rows))
 		require.NoError(f, err)
 		schema := arrow.NewSchema([]arrow.Field{{Name: "x", Type: seed.typ, Nullable: true}}, nil)
-		f.Add(stream(f, array.NewRecord(schema, []arrow.Array{values}, int64(values.Len()))))
+		f.Add(stream(f, array.NewRecord(schema, []arrow.Array{values}, int64(values.Len()))), []byte{})
 	}
-	f.Add(stream(f, sample(f), ipc.WithLZ4()))
-	f.Add(stream(f, sample(f), ipc.WithZstd()))
-	f.Fuzz(func(t *testing.T, content []byte) {
+	f.Add(stream(f, sample(f), ipc.WithLZ4()), []byte{})
+	f.Add(stream(f, sample(f), ipc.WithZstd()), []byte{})
+	f.Fuzz(func(t *testing.T, content, patches []byte) {
+		// The fuzzer mostly inserts and removes bytes, which the framing refuses. A patch overwrites one.
+		for content = bytes.Clone(content); len(patches) >= 3 && len(content) > 0; patches = patches[3:] {
+			content[int(binary.LittleEndian.Uint16(patches))%len(content)] = patches[2]
+		}
 		var records []arrow.Record
 		var err error
-		require.Less(t, allocated(func() { records, err = readAll(bytes.Clone(content)) }), uint64(4*trustedBytes+len(content)<<12))
+		require.Less(t, allocated(func() { records, err = readAll(content) }), uint64(4*trustedBytes+len(content)<<12))
 		if err != nil {
 			known := errors.Is(err, types.ErrInvalidArgument) || errors.Is(err, types.ErrUnsupported) || errors.Is(err, types.ErrOverflow)
 			require.True(t, known || errors.Is(err, io.EOF), err)
@@ -81,6 +86,8 @@ func printValue(values arrow.Array, row, most int) {
 		}
 	case *array.Dictionary:
 		printValue(v.Dictionary(), v.GetValueIndex(row), most)
+	case *array.Timestamp: // Arrow Go cannot print one in a zone that it does not know, which a table may have.
+		v.Value(row)
 	case *array.Decimal128:
 		v.Value(row)
 	default:
