@@ -121,6 +121,21 @@ func TestADeclaredSizeIsNotAllocated(t *testing.T) {
 	}
 }
 
+func TestADeclaredWindowIsNotAllocated(t *testing.T) {
+	frame := func(windowLog byte) []byte {
+		return append([]byte{0x28, 0xB5, 0x2F, 0xFD, 0, (windowLog - 10) << 3, 3<<3 | 1, 0, 0}, "abc"...)
+	}
+	require.Less(t, allocated(func() {
+		content, err := decompress(codecZstd, frame(27), 3)
+		require.NoError(t, err)
+		require.Equal(t, "abc", string(content))
+		for _, size := range []int{2, 4, trustedBytes + 1} {
+			_, err = decompress(codecZstd, frame(27+byte(size/trustedBytes)*2), size)
+			require.ErrorIs(t, err, types.ErrInvalidArgument)
+		}
+	}), uint64(2*trustedBytes))
+}
+
 func TestASchemaThatExpandsIsRefused(t *testing.T) {
 	b := flatbuffers.NewBuilder(0)
 	var children flatbuffers.UOffsetT

@@ -28,6 +28,9 @@ const (
 // Beyond it, memory grows only as the bytes really come.
 const trustedBytes = 16 << 20
 
+// maxWindowBytes is the window of Zstandard's highest level. A decoder allocates the one that a frame asks for.
+const maxWindowBytes = 128 << 20
+
 // batch hands out the arrays of a RecordBatch message in the schema's order.
 type batch struct {
 	header                   table
@@ -174,12 +177,22 @@ func decompress(codec byte, compressed []byte, size int) ([]byte, error) {
 	case codecLZ4:
 		r = lz4.NewReader(bytes.NewReader(compressed))
 	case codecZstd:
-		decoder, err := zstd.NewReader(bytes.NewReader(compressed), zstd.WithDecoderConcurrency(1))
+		decoder, err := zstd.NewReader(bytes.NewReader(compressed), zstd.WithDecoderConcurrency(1),
+			zstd.WithDecoderMaxWindow(maxWindowBytes), zstd.WithDecodeAllCapLimit(true))
 		if err != nil {
 			return nil, err
 		}
 		defer decoder.Close()
-		r = decoder
+		if r = decoder; size <= trustedBytes { // In one piece, the content is its own window.
+			content, err := decoder.DecodeAll(compressed, make([]byte, 0, size))
+			if err != nil {
+				return nil, malformed("decompress a buffer of %d bytes: %s", size, err.Error())
+			}
+			if len(content) != size {
+				return nil, malformed("a buffer of %d bytes decompresses to %d", size, len(content))
+			}
+			return content, nil
+		}
 	default:
 		return nil, fmt.Errorf("%w: IPC compression %d", types.ErrUnsupported, codec)
 	}

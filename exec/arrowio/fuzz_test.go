@@ -53,7 +53,7 @@ func FuzzBatches(f *testing.F) {
 		}
 		var records []arrow.Record
 		var err error
-		require.Less(t, allocated(func() { records, err = readAll(content) }), uint64(4*trustedBytes+len(content)<<12))
+		require.Less(t, allocated(func() { records, err = readAll(content) }), uint64(4*trustedBytes+2*maxWindowBytes+len(content)<<12))
 		if err != nil {
 			known := errors.Is(err, types.ErrInvalidArgument) || errors.Is(err, types.ErrUnsupported) || errors.Is(err, types.ErrOverflow)
 			require.True(t, known || errors.Is(err, io.EOF), err)
