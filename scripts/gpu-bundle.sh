@@ -2,7 +2,8 @@
 # Packs dist/gpu-bundle.tar.xz: the programs, the tests that use a device, and scripts/gpu-run.sh to run them on a
 # machine that has no Go toolchain. `make gpu-bundle` calls it.
 #
-# PACKAGES narrows the Go tests, as in PACKAGES='./gpu ./cuda'.
+# PACKAGES chooses the Go tests, as in PACKAGES='./gpu ./cuda'. Each package takes a megabyte or more, so the default
+# leaves out the example and the benchmarks, which only call the others.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -27,7 +28,7 @@ go build "${flags[@]}" -o "$binaries/bin/" ./cmd/...
 cp -rl "$binaries/bin" "$bundle/"
 # shellcheck disable=SC2086 # PACKAGES is a list.
 packages=$(go list -test -f '{{range .Deps}}{{if eq . "warpflight/cuda/cudatest"}}{{$.ImportPath}}{{end}}{{end}}' \
-  ${PACKAGES:-./...} | sed -n 's|^warpflight/\([^ ]*\)\.test$|\1|p')
+  ${PACKAGES:-./cuda/... ./gpu/... ./exec/... ./flight/...} | sed -n 's|^warpflight/\([^ ]*\)\.test$|\1|p')
 for package in $packages; do
   go test -c -vet=off "${flags[@]}" -o "$binaries/$package/go.test" "./$package"
   ln "$binaries/$package/go.test" "$bundle/$package/"
@@ -36,7 +37,7 @@ done
 # The binaries hold the same libraries. In order of size, each finds most of itself in the one before, provided that
 # the dictionary reaches that far.
 (cd "$stage" && find gpu-bundle -type f -printf '%s %p\n' | sort -n | cut -d' ' -f2- | tar -cT -) |
-  xz --threads=1 --lzma2=preset=1,dict=64MiB >"$archive"
+  xz --threads=1 --lzma2=preset=1,dict=64MiB,mode=normal,nice=48,pb=0 >"$archive"
 rm -rf "$stage"
 
 size=$(stat -c %s "$archive")
