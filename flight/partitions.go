@@ -187,6 +187,7 @@ func (s *service) sendPartition(stream grpc.ServerStream, ticket partitionTicket
 	defer result.Release()
 	ctx := stream.Context()
 	return s.download(ctx, stream, "download of a partition", result.Table.Schema(), func(out *sender) error {
+		out.repeatable = true // A reader that starts again may skip the batches that it has.
 		return result.Table.UnpackRanges(ctx, out.device, result.Partitions[ticket.index], unpackRows, out.sendRows)
 	})
 }

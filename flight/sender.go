@@ -36,6 +36,8 @@ type sender struct {
 	most     int64   // bytes in a batch
 	rowBytes float64 // as last measured
 	rows     int64
+	// repeatable cuts batches by the rows alone, and not by the buffers that they happen to lie in.
+	repeatable bool
 }
 
 func newSender(stream grpc.ServerStream, device *cuda.Stream, schema types.Schema) *sender {
@@ -95,7 +97,7 @@ func (s *sender) send(chunk *column.Table) error {
 	if err := s.start(); err != nil {
 		return err
 	}
-	if rows := chunk.NumRows(); rows > 0 {
+	if rows := chunk.NumRows(); rows > 0 && !s.repeatable {
 		if most, err := measure(chunk.Columns(), 0, rows, wholeContent); err == nil && most <= s.aim() {
 			return s.sendBatch(chunk, 0, rows)
 		}

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pytest
 from harness import PATIENCE_SECONDS, Server, command, path, statement
 from pyarrow import flight
+
 from warpflight import Table, _flightsql, col
 
 ROWS = pa.table({"n": range(20), "city": ["Oslo", "Lima", None, "Pune"] * 5}, metadata={"origin": "test"})
@@ -76,6 +77,19 @@ def test_packed_tables_and_parameters(server, partition):
     with _flightsql.statement(server.client, "SELECT n FROM t WHERE n < ?", [5]) as descriptor:
         info = partition(server, descriptor, partitions=2)
     assert [part["n"].to_pylist() for part in read(server, info)] == [[0, 1], [2, 3, 4]]
+
+
+def test_partitions_and_parts_may_exceed_the_device():
+    table = pa.table({"n": [n * (2**40 + 1) for n in range(1 << 20)], "s": [f"row {n}" for n in range(1 << 20)]})
+    with Server("--device-memory=16MiB") as server:
+        stage = begin(server)
+        for i in range(4):
+            put_part(server, stage, str(i), pa.Table.from_batches(table.slice(i << 18, 1 << 18).to_batches(1 << 14)))
+        publish(server, stage, *"0123")
+        info = server.client.get_flight_info(path("t"), options(partitions=3, partition_by=["s"]))
+        first, second = read(server, info), read(server, info)
+    assert [part.to_batches() for part in first] == [part.to_batches() for part in second]
+    assert pa.concat_tables(first).sort_by("n") == table
 
 
 SMALL = [None, 0, 1, 2, 3, 5, 8, 13, 100, 127]

@@ -125,7 +125,7 @@ def test_first_is_by_the_datasets_order_and_not_by_its_tasks(cluster, one, left,
         import time
 
         (tmp_path / str(block["row"][0])).touch()
-        while block["row"][0].as_py() == 0 and len(os.listdir(tmp_path)) < 5:
+        while block["row"][0].as_py() == 0 and len(os.listdir(tmp_path)) < 3:
             time.sleep(0.01)
         return block
 
@@ -232,6 +232,7 @@ def test_reads_are_of_one_version(one):
     table, lazy = wr.read(one, "changing", partitions=4), wr.read(one, one.table("changing").head(0))
     query = wr.read_sql(one, "SELECT count(*) AS n FROM changing WHERE n > ?", [-100])
     one.drop("changing")
+    assert table.to_pandas()["row"].tolist() == LEFT["row"].to_pylist()
     assert rows(wr.write(one, "copy", table).to_arrow(), True) == rows(LEFT, True)
     assert query.take_all() == [{"n": len(LEFT) - LEFT["n"].null_count}]
     assert wr.write(one, "copy", lazy, mode="replace").to_arrow() == LEFT.slice(0, 0)

@@ -70,7 +70,8 @@ class Cluster:
         }
         actor = ray.remote(Worker).options(**options | dict(actor_options or {}))
         self._partitions = partitions
-        self._workers = [actor.remote({"device": device, "binary": binary, "flags": flags}) for _ in range(servers)]
+        arguments = {"device": device, "binary": binary, "flags": flags}
+        self._workers: list[Any] = [actor.remote(arguments) for _ in range(servers)]
         try:
             ray.get(self._on_each("info"), timeout=timeout)
         except BaseException as error:
@@ -191,7 +192,8 @@ class Cluster:
         """Splits each side by its keys, and runs the query on each partition."""
         rounds = math.ceil(sum(sum(blocks.sizes) for blocks, _ in sides) / PARTITION_BYTES / self._servers())
         n = partitions or self._partitions or min(MOST_PARTITIONS, max(1, rounds) * self._servers())
-        inputs, pieces = [], []
+        inputs: list[Input] = []
+        pieces: list[list[Any]] = []
         for blocks, prepare in sides:
             bundles = self._bundles(blocks)
             inputs.append(Input(len(bundles)))
@@ -258,7 +260,7 @@ def _fresh_name() -> str:
 def _join_side(
     blocks: Blocks, keys: list[str], other: pa.Schema, other_keys: list[str]
 ) -> tuple[Blocks, Callable[[Table], Shuffled]]:
-    """A key is hashed in the type in which it is compared. Its coalesce with a null of the other side's has that type."""
+    """A key is hashed in the type in which it is compared: that of its coalesce with a null of the other side."""
     schema, hashed, helpers = blocks.schema, [], {}
     for key, other_key in list(zip(keys, other_keys, strict=True))[:MOST_HASHED_KEYS]:
         kinds = [_value_type(blocks.schema.field(key).type), _value_type(other.field(other_key).type)]

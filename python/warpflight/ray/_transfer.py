@@ -76,6 +76,8 @@ def _read(
     source = WarpflightDatasource(connection, info, _is_local(connection))
     dataset = ray.data.read_datasource(source, override_num_blocks=len(source.get_read_tasks(0)))
     context = dataset.context  # It is this dataset's own.
+    context.execution_options.preserve_order = True
+    context.max_map_retries = max(context.max_map_retries, RETRIES)
     if context.retried_map_errors is not True:
         context.retried_map_errors = [*(context.retried_map_errors or ()), f"no answer from {connection.address}"]
     return dataset
