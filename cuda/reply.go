@@ -83,6 +83,18 @@ func (r *Reply) Wait() ([]uint64, error) {
 	return r.words, nil
 }
 
+// WaitAt is Wait, given an event of the same stream that follows the reply's last kernel. Later work goes on meanwhile.
+func (r *Reply) WaitAt(e *Event) ([]uint64, error) {
+	if s := r.stream; s != nil {
+		if err := e.Sync(); err != nil {
+			return nil, err
+		}
+		r.deliver()
+		s.hear(r)
+	}
+	return r.Wait()
+}
+
 // Discard gives up a reply that may not have been waited for, once the work queued so far is done. A nil
 // one is ignored.
 func (r *Reply) Discard() {

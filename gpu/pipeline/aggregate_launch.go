@@ -126,19 +126,15 @@ func (u *updater) finish(l *groupLaunch) (done tally, err error) {
 	if err := l.verdict.wait(); err != nil {
 		return done, err
 	}
-	if done, err = u.table.read(l.reply); err != nil {
+	words, err := l.reply.Wait()
+	if err != nil {
 		return done, err
 	}
+	done = tallyOf(words)
+	u.table.note(done)
 	return done, u.table.repay(l.loans, done.loans)
 }
 
-// read waits for a launch's tally, and takes it in.
-func (t *groupTable) read(reply *cuda.Reply) (tally, error) {
-	w, err := reply.Wait()
-	if err != nil {
-		return tally{}, err
-	}
-	done := tally{int(w[0]), int(w[1]), int(w[2]), w[3], w[4], int(uint32(w[5])), int(w[5] >> 32), int(w[6])}
-	t.note(done)
-	return done, nil
+func tallyOf(w []uint64) tally {
+	return tally{int(w[0]), int(w[1]), int(w[2]), w[3], w[4], int(uint32(w[5])), int(w[5] >> 32), int(w[6])}
 }

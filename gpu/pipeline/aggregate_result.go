@@ -85,11 +85,16 @@ func (src groupSource) sift(k *sifted) error {
 		return nil
 	}
 	occupied, err := rows.Where(k.stream, kernels.New("OccupiedSlot").With(src.table.term()), slotsPerLane, k.flow.n)
-	if err == nil {
-		k.keep(occupied)
-		k.pending = src.table.uncounted()
+	if err != nil {
+		return err
 	}
-	return err
+	if k.keep(occupied); !src.table.dense {
+		k.counter = func() (int, error) {
+			err := src.table.count()
+			return src.table.groups, err
+		}
+	}
+	return nil
 }
 
 // groups returns the flow of the groups in a list or in the table.

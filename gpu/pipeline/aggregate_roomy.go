@@ -19,10 +19,8 @@ func (u *updater) sampledSlots() (slots, bytes int) {
 // makeRoomy makes such a table if it suits the input. If the table is one, it makes it an ordinary one.
 func (u *updater) makeRoomy(in groupInput) error {
 	t := u.table
-	for ; len(t.unread) > 0; t.unread = t.unread[1:] {
-		if _, err := t.read(t.unread[0]); err != nil {
-			return err
-		}
+	if err := t.count(); err != nil {
+		return err
 	}
 	if t.sampled > 0 {
 		return t.reshape(t.shapeFor(t.groups))
@@ -50,12 +48,39 @@ func (u *updater) addRoomy() error {
 	if err := u.start(&all); err != nil {
 		return err
 	}
-	for _, l := range []*groupLaunch{&sample, &all} {
-		if l.loans == nil { // Then only another flow needs the tally.
-			t.unread, u.to.verdicts, l.reply = append(t.unread, l.reply), append(u.to.verdicts, l.verdict), nil
-		} else if _, err := u.finish(l); err != nil {
+	if all.loans != nil {
+		if _, err := u.finish(&sample); err != nil {
 			return err
 		}
+		_, err := u.finish(&all)
+		return err
+	}
+	t.unread, u.to.verdicts = append(t.unread, sample.reply, all.reply), append(u.to.verdicts, sample.verdict, all.verdict)
+	sample.reply, all.reply = nil, nil
+	var err error
+	t.added, err = u.stream.Record()
+	return err
+}
+
+// count takes in the tallies that have not been read. It does not wait for what was queued after their launches.
+func (t *groupTable) count() error {
+	defer t.discardTallies()
+	for _, reply := range t.unread {
+		words, err := reply.WaitAt(t.added)
+		if err != nil {
+			return err
+		}
+		t.note(tallyOf(words))
 	}
 	return nil
+}
+
+func (t *groupTable) discardTallies() {
+	for _, reply := range t.unread {
+		reply.Discard()
+	}
+	if t.added != nil {
+		t.added.Close()
+	}
+	t.unread, t.added = nil, nil
 }

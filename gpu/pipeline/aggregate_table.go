@@ -70,8 +70,9 @@ type groupTable struct {
 	byteCounts *cuda.Buffer
 
 	groups int
-	// unread are the tallies of launches whose groups are not in that count yet.
+	// unread are the tallies of launches whose groups are not in that count yet. added follows them.
 	unread []*cuda.Reply
+	added  *cuda.Event
 	// trend is the rows of the last flow that found groups here, and how many it made.
 	trend struct{ rows, made int }
 	// The bounds of the keys of one word that have been seen, if any has.
@@ -106,10 +107,7 @@ func (t *groupTable) termOf(s tableShape) kernels.Term {
 }
 
 func (t *groupTable) release() {
-	for _, reply := range t.unread {
-		reply.Discard()
-	}
-	t.unread = nil
+	t.discardTallies()
 	t.forget()
 	for _, b := range t.copies {
 		b.Release()

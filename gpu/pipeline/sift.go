@@ -30,8 +30,8 @@ type sifted struct {
 	source    rows.Source
 	count     int
 	selection *rows.Selection // Nil if every position is known to be kept.
-	// Until wait has been called, the count may be pending, and so may the errors of the stages.
-	pending bool
+	// Until wait has been called, the count may be left to a counter, and the errors of the stages pending.
+	counter func() (int, error)
 	outcome verdict
 
 	held []interface{ Release() }
@@ -122,25 +122,27 @@ func (k *sifted) run(f Flow, v *sieve, used []*node) error {
 		return err
 	}
 	k.keep(selection)
-	k.pending, k.outcome = true, outcome
+	k.outcome = outcome
 	return nil
 }
 
 // keep takes over the selection of the positions that count.
 func (k *sifted) keep(selection *rows.Selection) {
 	k.selection, k.source, k.held = selection, selection.Source(), append(k.held, selection)
+	k.counter = selection.Count
 }
 
 // wait makes the count known.
 func (k *sifted) wait() (err error) {
-	if !k.pending {
+	count := k.counter
+	if count == nil {
 		return nil
 	}
-	k.pending = false
+	k.counter = nil
 	if err := k.outcome.wait(); err != nil {
 		return err
 	}
-	if k.count, err = k.selection.Count(); k.count == k.flow.n {
+	if k.count, err = count(); k.count == k.flow.n {
 		k.selection, k.source = nil, rows.All(k.stream, k.count)
 	}
 	return err

@@ -13,9 +13,11 @@ const (
 	bins      = 1 << radixBits
 	maxDigits = 8
 	// passTile is the entries that a block of a pass ranks, if two such blocks fit a multiprocessor.
-	passTile    = 12 * bins
-	finishTile  = 2048
-	finishReach = 32
+	passTile = 12 * bins
+	// shortPassTile spreads a sort over the device, if all its blocks then run at once.
+	shortPassTile = 8 * bins
+	finishTile    = 2048
+	finishReach   = 32
 
 	// The scratch holds, as u32: the digits' counts, a ticket for each pass of two tries, a flag, and two arrays of status.
 	ticketsAt = maxDigits * bins
@@ -67,6 +69,8 @@ func (x *radix) allocate() (err error) {
 	}
 	if x.s.Device().Info().MaxSharedBytes < 2*16*passTile {
 		x.tile /= 2
+	} else if x.r.count <= 2*x.s.Device().Info().Multiprocessors*shortPassTile {
+		x.tile = shortPassTile
 	}
 	n := int64(x.r.count)
 	for side := range 2 {

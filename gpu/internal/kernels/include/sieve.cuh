@@ -23,7 +23,7 @@ WF_FN void load_run(const Stored* data, u32 mask, T (&values)[N]) {
   Piece pieces[N / EACH];
   WF_UNROLL
   for (int k = 0; k < N / EACH; k++) {
-    pieces[k] = mask >> k * EACH & low_bits(EACH) ? load_once(reinterpret_cast<const Piece*>(data) + k) : Piece{};
+    pieces[k] = mask >> k * EACH & low_bits(EACH) ? load(reinterpret_cast<const Piece*>(data) + k) : Piece{};
   }
   WF_UNROLL
   for (int j = 0; j < N; j++) {
@@ -36,8 +36,7 @@ WF_FN void load_run(const Stored* data, u32 mask, T (&values)[N]) {
   }
 }
 
-// Reads a run of a fixed-width column whose data is aligned to 16 bytes, without pushing bitmaps out of the cache.
-// Rows outside mask get arbitrary values.
+// Reads a run of a fixed-width column whose data is aligned to 16 bytes. Rows outside mask get arbitrary values.
 template <class T, int N = RUN, class View>
 WF_FN Cells<T, View::NULLABLE, N> read_run(const View& view, Row first, u32 mask) {
   Cells<T, View::NULLABLE, N> cells;
