@@ -56,3 +56,13 @@ column1|column2|column3|column4|column5|column6|column7|column8|column9|column10
 SELECT 1 / (i - 7) FROM e
 ---- error
 division by zero
+
+SELECT s::date AS day, b::boolean AS yes, to_date(y, 'DD/MM/YY') AS short, extract(epoch FROM s::timestamp)::bigint AS epoch,
+  to_timestamp(y, 'DD/MM/YY') > '2000-01-01' AS late, s::timestamptz AT TIME ZONE 'CET' = s::timestamp + interval '1 hour' AS fixed
+FROM (VALUES ('2024-07-01 23:00:00.5', ' Yes', '05/01/69'), ('1969-12-31', 'no', '05/01/70'), (NULL, 'true', NULL), (NULL, 'f', NULL)) v(s, b, y)
+----
+day|yes|short|epoch|late|fixed
+1969-12-31|f|1970-01-05|-86400|f|t
+2024-07-01|t|2069-01-05|1719874801|t|t
+NULL|f|NULL|NULL|NULL|NULL
+NULL|t|NULL|NULL|NULL|NULL

@@ -82,6 +82,8 @@ func (b *binder) cast(e expr.Expr, to types.DataType) expr.Expr {
 		e = castOnDevice(e, textType) // By its shortest digits, so that 1.005 rounds up.
 	case from.IsFloatingPoint() && isText(to):
 		return floatText(e)
+	case isText(from) && isDate(to):
+		e = castOnDevice(e, timestampType) // The text may have a time too.
 	case from.ID == types.String && to.ID == types.String && from.Binary != to.Binary:
 		unsupported("a cast between text and bytea; use convert_to or convert_from")
 	case from.IsTimestamp() && to.IsTimestamp() && !isDate(to) && !isDate(from) && to.ID < from.ID:

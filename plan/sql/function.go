@@ -139,7 +139,7 @@ func (s *scope) apply(name string, args []value, options ...expr.Option) value {
 	if f.numeric && len(args) == 1 && isInteger(exprs[0].Type()) && !args[0].numeric {
 		v.Expr = s.cast(v.Expr, float64Type) // PostgreSQL rounds no integers, and takes them for floats.
 	} else if f.numeric {
-		v.numeric = !isFloat(v.Type()) || anyNumeric(args...)
+		v.numeric = !isFloat(v.Type()) || anyNumeric(args...) || name == "extract"
 	}
 	return v
 }

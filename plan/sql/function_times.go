@@ -24,9 +24,7 @@ var timeFunctions = map[string]function{
 	"to_char": {kinds: "DT", bind: func(_ *scope, args []expr.Expr) expr.Expr {
 		return call("strftime", args[0], timeFormat(args[1]))
 	}},
-	"to_date": {kinds: "TT", bind: func(_ *scope, args []expr.Expr) expr.Expr {
-		return call("strptime_date", args[0], timeFormat(args[1]))
-	}},
+	"to_date": {kinds: "TT", bind: func(s *scope, args []expr.Expr) expr.Expr { return s.readTime("strptime_date", args) }},
 	"to_timestamp": {kinds: "At", bind: toTimestamp},
 	"make_date":    {kinds: "III", bind: makeDate},
 }
@@ -73,8 +71,8 @@ var bareOffset = regexp.MustCompile(`^([+-])(\d\d)(:\d\d)?$`)
 // atTimeZone turns an instant into the wall clock of a zone, or the reverse. As in POSIX, an offset counts westward.
 func atTimeZone(s *scope, args []expr.Expr) expr.Expr {
 	zone, x := args[0], args[1]
-	if name := textOf(zone, "a time zone", ""); strings.EqualFold(name, "UTC") {
-		zone = textLiteral("UTC")
+	if name := textOf(zone, "a time zone", ""); zoneNamed(name) != name {
+		zone = textLiteral(zoneNamed(name))
 	} else if parts := bareOffset.FindStringSubmatch(name); parts != nil {
 		zone = textLiteral(map[string]string{"+": "-", "-": "+"}[parts[1]] + parts[2] + (parts[3] + ":00")[:3])
 	}
@@ -114,9 +112,22 @@ func timeFormat(template expr.Expr) expr.Expr {
 	}))
 }
 
+// readTime reads text by a template. A year of two digits lies from 1970 to 2069, where strptime begins with 1969.
+func (s *scope) readTime(function string, args []expr.Expr) expr.Expr {
+	format := timeFormat(args[1])
+	read := call(function, args[0], format)
+	if !strings.Contains(strings.ReplaceAll(textOf(format, "a format", ""), "%%", ""), "%y") {
+		return read
+	}
+	return must(expr.NewCase([]expr.When{{
+		If:   call("equal", call("date_part", textLiteral("year"), read), expr.Int64(1969)),
+		Then: s.cast(call("add", read, must(expr.NewInt(types.MonthInterval(), 100*12))), read.Type()),
+	}}, read))
+}
+
 func toTimestamp(s *scope, args []expr.Expr) expr.Expr {
 	if len(args) == 2 {
-		return call("strptime_timestamp", args[0], timeFormat(args[1]))
+		return s.readTime("strptime_timestamp", args)
 	}
 	if isLiteral(args[0]) && isText(args[0].Type()) {
 		args[0] = s.cast(args[0], float64Type)

@@ -39,7 +39,8 @@ func spellingsOf(name string) []string {
 func setting(name string) *expr.Literal { return textLiteral(spellingsOf(name)[0]) }
 
 func (b *binder) show(name string) {
-	columns, rows := []string{name}, [][]expr.Expr(nil)
+	var rows [][]expr.Expr
+	columns := []string{name}
 	switch name {
 	case "tables":
 		b.Statement.Volatile = true

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"cmp"
 	"math/big"
 	"regexp"
 	"strconv"
@@ -14,6 +15,11 @@ import (
 // timePattern has the parts of a date, a time of day and a zone, any of which may be missing.
 var timePattern = regexp.MustCompile(`^(?:(\d{4,6})[-/](\d\d?)[-/](\d\d?)|(\d{4})(\d\d)(\d\d))?` +
 	`(?:(?:^|[ T]+)(\d\d?):(\d\d?)(?::(\d\d?)(?:\.(\d*))?)?(?: *((?i)[AP]M\b))?)? *(?:([+-])(\d\d?)(?::?(\d\d))?|([A-Za-z][\w/+-]*))?$`)
+
+// abbreviations are fixed offsets to PostgreSQL, though the zones of the last four names have summer time.
+var abbreviations = map[string]string{"Z": "UTC", "UTC": "UTC", "GMT": "UTC", "WET": "UTC", "CET": "+01:00", "MET": "+01:00", "EET": "+02:00"}
+
+func zoneNamed(name string) string { return cmp.Or(abbreviations[strings.ToUpper(name)], name) }
 
 const secondsPerDay = 24 * 60 * 60
 
@@ -75,10 +81,8 @@ func (b *binder) parseTime(text string, t types.DataType) *expr.Literal {
 		badText(text, t)
 	}
 	zone := t.TimeZone
-	if name := parts[15]; strings.EqualFold(name, "Z") || strings.EqualFold(name, "UTC") || strings.EqualFold(name, "GMT") {
-		zone = "UTC"
-	} else if name != "" {
-		zone = name
+	if name := parts[15]; name != "" {
+		zone = zoneNamed(name)
 		must(expr.Location(zone))
 	}
 	wall := time.Date(year, time.Month(month), day, hour, minute, second, nanos, time.UTC)
