@@ -24,7 +24,7 @@ var timeFunctions = map[string]function{
 	"to_char": {kinds: "DT", bind: func(_ *scope, args []expr.Expr) expr.Expr {
 		return call("strftime", args[0], timeFormat(args[1]))
 	}},
-	"to_date": {kinds: "TT", bind: func(s *scope, args []expr.Expr) expr.Expr { return s.readTime("strptime_date", args) }},
+	"to_date":      {kinds: "TT", bind: func(s *scope, args []expr.Expr) expr.Expr { return s.readTime("strptime_date", args) }},
 	"to_timestamp": {kinds: "At", bind: toTimestamp},
 	"make_date":    {kinds: "III", bind: makeDate},
 }
