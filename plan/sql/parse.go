@@ -6,6 +6,7 @@ import (
 	"sort"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -22,6 +23,8 @@ import (
 const (
 	MaxBytes      = 8 << 20
 	MaxParameters = 1 << 16
+	// MaxTokens keeps the scan, which comes before the other checks, under a second.
+	MaxTokens = 2_000_000
 	// MaxDepth bounds the operators, keywords and brackets that lie one inside another.
 	MaxDepth = 4000
 	// maxCopies bounds the product of the depth and the tokens.
@@ -75,6 +78,8 @@ func (b *binder) parse() *pg.Node {
 	switch {
 	case len(t.source) > MaxBytes:
 		invalid("the statement has more than %d bytes", MaxBytes)
+	case len(t.source) > MaxTokens && roughTokens(t.source) > MaxTokens:
+		invalid("the statement has more than %d words and signs; upload many rows as a table", MaxTokens)
 	case !utf8.ValidString(t.source):
 		invalid("the statement is not valid UTF-8")
 	case strings.Contains(t.source, "\x00"):
@@ -97,6 +102,20 @@ func (b *binder) parse() *pg.Node {
 		unsupported("several statements in one text")
 	}
 	return tree.GetStmts()[0].GetStmt()
+}
+
+// roughTokens counts the words and signs outside single quotes, far sooner than the scanner.
+func roughTokens(source string) (count int) {
+	var quoted, inWord bool
+	for _, c := range source {
+		afterWord := inWord
+		inWord = c == '_' || c == '.' || unicode.IsLetter(c) || unicode.IsDigit(c)
+		if !quoted && !unicode.IsSpace(c) && (!inWord || !afterWord) {
+			count++
+		}
+		quoted = quoted != (c == '\'')
+	}
+	return count
 }
 
 func (b *binder) checkSyntax(parsed string, err error) {

@@ -159,6 +159,10 @@ func TestLimits(t *testing.T) {
 	}
 	_, err := describe("SELECT 1" + repeat(" UNION ALL SELECT 1", 3000))
 	require.NoError(t, err)
+	_, err = describe("SELECT 1" + repeat(",1", sql.MaxTokens/2))
+	require.ErrorContains(t, err, "words and signs")
+	_, err = describe("SELECT '" + repeat(",1", sql.MaxTokens) + "'")
+	require.NoError(t, err)
 }
 
 func TestLongListsStayData(t *testing.T) {
