@@ -35,7 +35,7 @@ type updater struct {
 }
 
 func newUpdater(f *feed, flow Flow, s state) *updater {
-	u := &updater{to: f.to, table: &f.to.table, n: flow.n, state: s, first: groupLaunch{probes: GroupTuning.Probes}}
+	u := &updater{to: f.to, table: &f.to.table, n: flow.n, state: s, first: groupLaunch{probes: f.to.keys.firstProbes()}}
 	switch {
 	case u.table.searches() || builds(flow.columns):
 		u.program = flow.program(f.to.stream)
@@ -48,6 +48,16 @@ func newUpdater(f *feed, flow Flow, s state) *updater {
 		u.mostRows = min(u.mostRows, 4)
 	}
 	return u
+}
+
+// firstProbes is how far a row searches a table whose size is a guess. Skewed keys outnumber the guess, and then every
+// row in flight searches that far in vain. A probe costs a load for each word, so wide keys give up sooner, though
+// at a distance that a half-full table all but never needs.
+func (l *keyLayout) firstProbes() int {
+	if l.words > 1 {
+		return kernels.Ceil(GroupTuning.Probes, 4)
+	}
+	return GroupTuning.Probes
 }
 
 // prefersSieve reports whether the flow has a sieve, and a row costs the sink so much that dead ones should not reach it.
