@@ -36,7 +36,9 @@ struct GroupLoans {
   u64* list;
   u64* count;
   u64 records, record_bytes;  // The records of this launch.
-  WF_FN void note(const u64* word, u64 kind) const { list[atomic_add(count, u64(1))] = u64(word) + kind; }
+  WF_FN u64 reserve(u32 places) const { return atomic_add(count, u64(places)); }
+  WF_FN void put(u64 place, const u64* word, u64 kind) const { list[place] = u64(word) + kind; }
+  WF_FN void note(const u64* word, u64 kind) const { put(reserve(1), word, kind); }
 };
 
 struct OwnSpot {

@@ -173,10 +173,16 @@ struct GroupSink {
       taken += missed[j];
     }
     if (!fn::warp_has(pending)) return;
+    u32 lent = 0;
     launch.table.insert(keys, pending, targets, full ? 0 : u32(launch.max_probes), [&](int j, int i, u64* word) {
-      if (keys[j].is_address(i)) launch.loans.note(word, LENT_KEY);
-      if (i == K::WORDS - 1) note_new(keys[j], made);
+      if (i < K::WORDS - 1) {
+        if (keys[j].is_address(i)) launch.loans.note(word, LENT_KEY);
+        return;
+      }
+      lent |= u32(keys[j].is_address(i)) << j;
+      note_new(keys[j], made);
     });
+    if constexpr (K::ENDS_IN_STRING) note_last_words(lent, targets);
     if (!fn::warp_has(pending)) return;
     full = true;
     WF_UNROLL
@@ -185,6 +191,21 @@ struct GroupSink {
       targets[j] = NONE;
       note_new(keys[j], left);
       if (!launch.is_sample) atomic_or(launch.left + rows[j] / 32, 1u << rows[j] % 32);
+    }
+  }
+
+  // Lists as loans the last key words of the slots whose bits are set. All warps queue on the list's count, so each
+  // goes there once. The whole warp calls it.
+  template <int N>
+  WF_FN void note_last_words(u32 lent, const u32 (&slots)[N]) const {
+    static_assert(N <= 32);
+    if (ballot(lent != 0) == 0) return;
+    u32 total;
+    u64 place = warp_scan(u32(popcount(lent)), total);
+    place += shuffle(lane() == 0 ? launch.loans.reserve(total) : u64(0), 0);
+    WF_UNROLL
+    for (int j = 0; j < N; j++) {
+      if (lent >> j & 1) launch.loans.put(place++, launch.table.words(slots[j]) + K::WORDS - 1, LENT_KEY);
     }
   }
 

@@ -11,6 +11,7 @@ namespace wf {
 template <int STRINGS, int N>
 struct GroupKey {
   static constexpr int WORDS = N;
+  static constexpr bool ENDS_IN_STRING = N == 2 * STRINGS;
   static constexpr u64 TOP = u64(1) << 63, NULL_SIZE = 16;
   // The word of a lone key that is null. The two values that would be 0 or this get a slot aside from the others.
   static constexpr u64 LONE_NULL = 1;
