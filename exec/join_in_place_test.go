@@ -127,7 +127,7 @@ func TestJoinsOnIncreasingKeys(t *testing.T) {
 		analysis, err := w.prepare(Plan(joinOn("INNER", packed, packed.Filter(Call("gte", Col(0), Int(0))), 1, 4).Emit(0), "id")).Analyze(t.Context())
 		require.NoError(t, err)
 		require.Regexp(t, fmt.Sprintf(`rows=%d .*IndexRows`, 701-300/step), analysis)
-		require.NotContains(t, analysis, "MeasureKeys")
+		require.NotContains(t, analysis, "IndexCodes")
 
 		w.appendPeople(people[701:])
 		checkJoinsOfPeople(w, people)

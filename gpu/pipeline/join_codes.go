@@ -68,8 +68,10 @@ func ordinalOf(t types.DataType, value int64) uint64 {
 }
 
 // member passes the digit as an argument.
-func (d digit) member(p *program) string {
-	return p.member("digit", kernels.New("fn::CodeDigit").With(d.low, d.values, d.weight, d.ofNull))
+func (d digit) member(p *program) string { return p.member("digit", d.term()) }
+
+func (d digit) term() kernels.Term {
+	return kernels.New("fn::CodeDigit").With(d.low, d.values, d.weight, d.ofNull)
 }
 
 // chooseCoding measures the keys of a build side, which are the flow's columns.
@@ -112,6 +114,13 @@ func measureOrdinals(s *cuda.Stream, keys Flow) ([]uint64, error) {
 	if keys.n == 0 || words == 0 {
 		return make([]uint64, words), nil
 	}
+	guess := slices.Repeat([]uint64{^uint64(0), 2 * uint64(keys.n)}, len(keys.columns))
+	if view, ok := loneView(keys); ok {
+		const rowsPerThread = 4
+		shape := kernels.PerThread(kernels.Ceil(keys.n, rowsPerThread))
+		shape.Resident = true
+		return ask(s, kernels.New("MeasureColumn", view).With(keys.n), shape, guess...)
+	}
 	p := keys.program(s)
 	defer p.release()
 	p.headers[joinHeader] = true
@@ -127,7 +136,7 @@ func measureOrdinals(s *cuda.Stream, keys Flow) ([]uint64, error) {
 	if err != nil {
 		return nil, err
 	}
-	reply.Guess(slices.Repeat([]uint64{^uint64(0), 2 * uint64(keys.n)}, len(keys.columns))...)
+	reply.Guess(guess...)
 	fmt.Fprintf(&after, "    reply_with_counters(%s, %d, %s);\n", counters, words, p.address("reply", "u64*", reply.Ptr()))
 	source := rows.All(s, keys.n)
 	outcome, err := p.launch(p.job("MeasureKeys", source, before.String(), "", after.String()), resident(source.Tiling))
@@ -164,12 +173,28 @@ func (f Flow) drain(s *cuda.Stream, name string, body func(p *program)) error {
 	return outcome.wait()
 }
 
-// write stores the code of each row of keys.
-func (c coding) write(s *cuda.Stream, keys Flow, codes cuda.Ptr) error {
-	return keys.drain(s, "CodeKeys", func(p *program) {
-		code := c.print(p, "live[j]", keys.columns)
-		fmt.Fprintf(&p.body, "      if (live[j]) %s[rows[j]] = %s;\n", p.address("codes", "u64*", codes), code)
-	})
+// loneView returns the view of the keys of a build side, if they are one stored column of integers or times.
+func loneView(keys Flow) (kernels.Term, bool) {
+	c := keys.columns[0].column
+	if len(keys.columns) > 1 || c == nil || !c.Type().IsIndexType() && !c.Type().IsChrono() {
+		return kernels.Term{}, false
+	}
+	return layout.View(c, layout.Values), true
+}
+
+// codes returns the C++ function from a row of keys to its code. The caller releases the buffer, which may be nil.
+func (c coding) codes(s *cuda.Stream, keys Flow) (kernels.Term, *cuda.Buffer, error) {
+	if view, ok := loneView(keys); ok && c.exact {
+		return kernels.New("ColumnCodes", view).With(c.digits[0].term()), nil, nil
+	}
+	written, err := s.Alloc(8 * int64(keys.n))
+	if err == nil {
+		err = keys.drain(s, "CodeKeys", func(p *program) {
+			code := c.print(p, "live[j]", keys.columns)
+			fmt.Fprintf(&p.body, "      if (live[j]) %s[rows[j]] = %s;\n", p.address("codes", "u64*", written.Ptr()), code)
+		})
+	}
+	return kernels.New("WrittenCodes").With(written), written, err
 }
 
 // print returns the code of row j, which is NO_CODE unless the row is wanted.

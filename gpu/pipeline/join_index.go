@@ -90,12 +90,9 @@ func newIndex(ctx context.Context, s *cuda.Stream, keys Flow, nullsMatch []bool,
 }
 
 func (x *index) fill(ctx context.Context, s *cuda.Stream, keys Flow, need detail) error {
-	codes, err := s.Alloc(8 * int64(keys.n))
+	codes, written, err := x.codes(s, keys)
+	defer written.Release()
 	if err != nil {
-		return err
-	}
-	defer codes.Release()
-	if err := x.write(s, keys, codes.Ptr()); err != nil {
 		return err
 	}
 	if err := x.allocate(s, keys.n, need); err != nil {
@@ -110,7 +107,7 @@ func (x *index) fill(ctx context.Context, s *cuda.Stream, keys Flow, need detail
 	if x.foldsOne {
 		lone = x.digits[x.widest()]
 	}
-	counts, err := ask(s, kernels.New("IndexCodes").With(x.term(), x.foldedTerm(), lone.weight, lone.size(), codes, tiling.Term()), resident(tiling), n, guess, n, 1)
+	counts, err := ask(s, kernels.New("IndexCodes", codes).With(x.term(), x.foldedTerm(), lone.weight, lone.size(), tiling.Term()), resident(tiling), n, guess, n, 1)
 	if err != nil {
 		return err
 	}
@@ -174,8 +171,8 @@ func (x *index) clearBits(s *cuda.Stream) (err error) {
 
 // listRuns puts the rows of each code side by side, unless they lie so already. The sort
 // is stable, so they stay in order whichever of them became the head.
-func (x *index) listRuns(ctx context.Context, s *cuda.Stream, codes *cuda.Buffer, n int, inRuns bool) error {
-	heads, err := rows.Map(s, rows.All(s, n), kernels.New("HeadOfRow").With(x.term(), codes, n), types.Int32)
+func (x *index) listRuns(ctx context.Context, s *cuda.Stream, codes kernels.Term, n int, inRuns bool) error {
+	heads, err := rows.Map(s, rows.All(s, n), kernels.New("HeadOfRow", codes).With(x.term(), n), types.Int32)
 	if err != nil {
 		return err
 	}

@@ -137,14 +137,21 @@ struct JoinIndex {
   }
 };
 
+// The code of each build row, as a kernel has written it.
+struct WrittenCodes {
+  const u64* codes;
+  WF_FN u64 operator()(Row row) const { return load(codes + row); }
+};
+
 // Fills an index. It replies with the numbers of rows that have a code, of distinct codes, of rows whose code is not
 // that of the row before, and of rows whose code is not their own number.
+template <class Codes>
 struct IndexCodes {
+  Codes codes;
   JoinIndex index;
   JoinFilter folded;  // It may have no bits.
   u64 folded_weight;  // If it is not 0, the filter holds only the digit of that weight, which has so many values.
   u64 folded_values;
-  const u64* codes;
   Tiling tiling;
   u64* counters;
   u64* reply;
@@ -155,10 +162,10 @@ struct IndexCodes {
       WF_NO_UNROLL
       for (Row first = tiling.begin(tile), end = tiling.end(tile); first < end; first += WARP) {
         const Row row = first + lane();
-        const u64 code = row < end ? load(codes + row) : NO_CODE;
+        const u64 code = row < end ? codes(row) : NO_CODE;
         bool active = code != NO_CODE;
         coded += active;
-        changes += active && (row == 0 || load(codes + row - 1) != code);
+        changes += active && (row == 0 || codes(row - 1) != code);
         displaced += active && code != row;
         if (index.bits) {
           active = active && !(load_relaxed(index.bits + code / 32) >> (code % 32) & 1);
@@ -184,12 +191,13 @@ struct IndexCodes {
 };
 
 // The head of each build row, or none for one without a code.
+template <class Codes>
 struct HeadOfRow {
+  Codes codes;
   JoinIndex index;
-  const u64* codes;
   u64 none;
   WF_FN Row operator()(Row row) const {
-    const u64 code[1] = {load(codes + row)};
+    const u64 code[1] = {codes(row)};
     Row head[1];
     bool present[1];
     index.find(code, present, head);
