@@ -74,7 +74,9 @@ func TestDocsAreCurrent(t *testing.T) {
 	require.NoError(t, err)
 	want, _, found := strings.Cut(string(page), marker)
 	require.True(t, found)
-	require.Contains(t, want, fmt.Sprintf("%d calls deep and %d nodes", expr.MaxDepth, expr.MaxSize))
+	limits, err := os.ReadFile("../../docs/limits.md")
+	require.NoError(t, err)
+	require.Contains(t, strings.ReplaceAll(string(limits), ",", ""), fmt.Sprintf("%d calls deep and %d nodes", expr.MaxDepth, expr.MaxSize))
 	want += marker
 	for _, family := range expr.Families() {
 		want += "\n### " + family.Name + "\n\n| Name | Arguments | Meaning and options | Null when | Can fail |\n|---|---|---|---|---|\n"
