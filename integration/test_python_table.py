@@ -208,6 +208,17 @@ def test_long_queries(table):
     assert steps.to_arrow() == pa.table({"c300": TABLE["id"]})
 
 
+def test_a_field_is_found_by_name_after_its_table_is_replaced(db):
+    field = db.upload("points", pa.table({"p": [{"x": 1, "y": 2}]})).select(col("p").struct.field("x"))
+    db.upload(
+        "points", pa.table({"p": pa.array([{"y": 4, "x": 3}], pa.struct({"y": "int64", "x": "int64"}))}), mode="replace"
+    )
+    assert field.to_arrow().to_pylist() == [{"x": 3}]
+    db.upload("points", pa.table({"p": [{"y": 5}]}), mode="replace")
+    with pytest.raises(wf.Error, match='no single field "x"'):
+        field.to_arrow()
+
+
 def test_a_table_is_lazy_and_can_be_saved(db, table):
     few = table.select("id", "p").head(2)
     db.upload("t", TABLE.slice(5).select(reversed(TABLE.column_names)), mode="replace")

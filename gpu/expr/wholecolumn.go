@@ -2,6 +2,7 @@ package expr
 
 import (
 	"fmt"
+	"slices"
 
 	"warpflight/gpu/types"
 )
@@ -72,11 +73,20 @@ var wholeColumnFunctions = []*Function{
 }
 
 var structFieldFunction = &Function{
-	Name: StructField, Signature: "(struct, integer literal)", Doc: "Field y of x, counting from 0.",
+	Name: StructField, Signature: "(struct, integer or string literal)", Doc: "The field of x that y names, or numbers from 0.",
 	WholeColumn: true, Nulls: MayBeNull, arity: exactly(2),
 	bind: func(c *Call) error {
 		t := c.args[0].Type()
 		position, ok := c.args[1].(*Literal)
+		if ok && t.ID == types.Struct && position.typ.ID == types.String && !position.null {
+			hasName := func(f types.Field) bool { return f.Name == position.text }
+			at := slices.IndexFunc(t.Fields, hasName)
+			if at < 0 || slices.ContainsFunc(t.Fields[at+1:], hasName) {
+				return fmt.Errorf("%w: %s has no single field %.200q", types.ErrInvalidArgument, t, position.text)
+			}
+			position = Int64(int64(at))
+			c.args = []Expr{c.args[0], position}
+		}
 		if t.ID != types.Struct || !ok || !isInteger(position.typ) || position.null {
 			return c.refuseTypes()
 		}

@@ -140,7 +140,7 @@ class Structs(_Accessor):
             kind = _storage(scope.type_of(structs))
             if not pa.types.is_struct(kind) or (position := kind.get_field_index(name)) < 0:
                 raise KeyError(f"no field {name!r} in {kind}")
-            return scope.call("struct_field", structs, lit(position).bind(scope))._replace(type=kind[position].type)
+            return scope.call("struct_field", structs, lit(name).bind(scope))._replace(type=kind[position].type)
 
         return Expr(name, bind)
 
