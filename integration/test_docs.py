@@ -7,6 +7,7 @@ shows must have been printed. A line `<!-- not run: REASON -->` before a block e
 
 import os
 import re
+import runpy
 import shlex
 import shutil
 import socket
@@ -162,3 +163,8 @@ def test_links_lead_somewhere():
             assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles], (
                 f"{page.name}: {anchor}"
             )
+
+
+def test_the_chart_shows_the_table():
+    drawn = runpy.run_path(str(ROOT / "integration/bench/chart.py"))["draw"]((ROOT / "docs/benchmarks.md").read_text())
+    assert drawn == (ROOT / "docs/tpch.svg").read_text()
