@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -230,7 +231,11 @@ def test_writes_and_temporary_tables(db, server):
         lambda _, t: t.join(t, how="cross").join(t, how="cross", suffix="2").select(SUM_OF_THREE.max()).collect(),
     ],
 )
-def test_ctrl_c_cancels(db, endless):
+def test_ctrl_c_cancels(db, endless, request):
+    # A process that was started in the background ignores the signal.
+    request.addfinalizer(
+        partial(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
+    )
     table = db.upload("t", pa.table({"n": range(20_000)}))
     interrupt = threading.Timer(0.3, signal.pthread_kill, [threading.get_ident(), signal.SIGINT])
     with pytest.raises(KeyboardInterrupt):
