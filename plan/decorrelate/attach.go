@@ -12,7 +12,7 @@ import (
 func (u *Unnester) Attach(input ir.Rel, exprs []expr.Expr) (_ ir.Rel, _ []expr.Expr, err error) {
 	defer catch(&err)
 	a := u.attacher(input)
-	exprs = each(exprs, a.resolve)
+	exprs = ir.Each(exprs, a.resolve)
 	return a.rel, exprs, nil
 }
 
@@ -120,7 +120,7 @@ func (a *attacher) open(outer []Binding, r ir.Rel) pulled {
 func (a *attacher) test(s *subquery, kind ir.JoinKind) (answer expr.Expr) {
 	s = a.correlate(s)
 	p := a.open(s.Outer, essence(s.Rel, len(s.needles) == 0))
-	equalities := each(ir.Positions(len(s.needles)), func(i int) expr.Expr { return call("equal", s.needles[i], p.outputs[i]) })
+	equalities := ir.Each(ir.Positions(len(s.needles)), func(i int) expr.Expr { return call("equal", s.needles[i], p.outputs[i]) })
 	a.rel, answer = match(a.rel, p.rel, kind, p.conditions, equalities)
 	return answer
 }
@@ -170,12 +170,12 @@ func match(left, right ir.Rel, kind ir.JoinKind, conditions, tests []expr.Expr) 
 	if len(open) == 0 {
 		return j, mark(j)
 	}
-	possible := slices.Concat(conditions, each(open, func(e expr.Expr) expr.Expr { return call("is_not_false", e) }))
+	possible := slices.Concat(conditions, ir.Each(open, func(e expr.Expr) expr.Expr { return call("is_not_false", e) }))
 	if kind == ir.LeftAnti {
 		return join(left, right, kind, possible...), nil
 	}
 	surely := join(left, right, kind, append(conditions, open...)...)
-	perhaps := join(surely, right, kind, each(possible, func(e expr.Expr) expr.Expr { return shiftFrom(e, width(left), 1) })...)
+	perhaps := join(surely, right, kind, ir.Each(possible, func(e expr.Expr) expr.Expr { return shiftFrom(e, width(left), 1) })...)
 	return perhaps, call("or", mark(surely), call("and", mark(perhaps), expr.Null(boolean)))
 }
 
@@ -218,8 +218,9 @@ func (a *attacher) scalar(outer []Binding, r ir.Rel) (values []expr.Expr) {
 		if hasOneRow(r) && c.dependent(r) {
 			inputs := a.scalar(outer, r.Input)
 			a.rel, inputs = computed(a.rel, inputs, func(e expr.Expr) bool { return expr.Size(e) > maxInlined })
-			values = each(r.Exprs, func(e expr.Expr) expr.Expr { return c.bind(inline(e, inputs), nil) })
-			a.rel, values = computed(a.rel, values, isLiteral)
+			values = ir.Each(r.Exprs, func(e expr.Expr) expr.Expr { return c.bind(inline(e, inputs), nil) })
+			// A literal may not be inlined: a call may resolve differently for one.
+			a.rel, values = computed(a.rel, values, ir.IsLiteral)
 			return values
 		}
 	case *ir.Aggregate:
@@ -242,7 +243,7 @@ func (a *attacher) scalar(outer []Binding, r ir.Rel) (values []expr.Expr) {
 	}
 	a.rel = join(a.rel, p.rel, kind, p.conditions...)
 	columns := ir.Columns(a.rel)
-	return each(p.outputs, func(e expr.Expr) expr.Expr {
+	return ir.Each(p.outputs, func(e expr.Expr) expr.Expr {
 		if isColumnFrom(e, first) {
 			return inline(e, columns)
 		}

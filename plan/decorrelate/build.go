@@ -12,14 +12,6 @@ import (
 
 var boolean = types.Of(types.Bool8)
 
-func each[From, To any](items []From, convert func(From) To) []To {
-	out := make([]To, len(items))
-	for i, item := range items {
-		out[i] = convert(item)
-	}
-	return out
-}
-
 func call(name string, args ...expr.Expr) expr.Expr { return must(expr.NewCall(name, args)) }
 
 func substitute(e expr.Expr, replace func(*expr.Column) expr.Expr) expr.Expr {
@@ -47,7 +39,7 @@ func shiftFrom(e expr.Expr, first, by int) expr.Expr {
 }
 
 func shift(exprs []expr.Expr, by int) []expr.Expr {
-	return each(exprs, func(e expr.Expr) expr.Expr { return shiftFrom(e, 0, by) })
+	return ir.Each(exprs, func(e expr.Expr) expr.Expr { return shiftFrom(e, 0, by) })
 }
 
 func conjuncts(e expr.Expr) []expr.Expr {
@@ -115,17 +107,11 @@ func computed(r ir.Rel, exprs []expr.Expr, chosen func(expr.Expr) bool) (ir.Rel,
 	return r, exprs
 }
 
-// isLiteral marks what may not be inlined: a call may resolve differently for a literal.
-func isLiteral(e expr.Expr) bool {
-	_, ok := e.(*expr.Literal)
-	return ok
-}
-
 func always(expr.Expr) bool { return true }
 
 // sameValues says that each of x is not distinct from its partner in y.
 func sameValues(x, y []expr.Expr) []expr.Expr {
-	return each(ir.Positions(len(x)), func(i int) expr.Expr { return must(ir.Equate(x[i], y[i], x[i].Nullable() && y[i].Nullable())) })
+	return ir.Each(ir.Positions(len(x)), func(i int) expr.Expr { return must(ir.Equate(x[i], y[i], x[i].Nullable() && y[i].Nullable())) })
 }
 
 // distinct returns the different values that exprs take over r.
@@ -139,7 +125,7 @@ func distinct(r ir.Rel, exprs []expr.Expr) ir.Rel {
 // overNoRows completes the measures that an outer join left null: those that
 // cannot be null are 0 for no rows.
 func overNoRows(measures []*expr.Aggregate, joined []expr.Expr) []expr.Expr {
-	return each(ir.Positions(len(measures)), func(i int) expr.Expr {
+	return ir.Each(ir.Positions(len(measures)), func(i int) expr.Expr {
 		t := measures[i].Type()
 		switch {
 		case measures[i].Nullable():

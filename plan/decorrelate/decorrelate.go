@@ -183,7 +183,7 @@ func (u *Unnester) Holds(e expr.Expr) bool {
 
 // with returns s with each expression that reads the outer row replaced.
 func (s subquery) with(replace func(expr.Expr) expr.Expr) *subquery {
-	s.needles, s.Outer = each(s.needles, replace), slices.Clone(s.Outer)
+	s.needles, s.Outer = ir.Each(s.needles, replace), slices.Clone(s.Outer)
 	for i := range s.Outer {
 		s.Outer[i].Value = replace(s.Outer[i].Value)
 	}

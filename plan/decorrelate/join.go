@@ -71,7 +71,7 @@ func (u *Unnester) join(j Join) ir.Rel {
 }
 
 func (b *joiner) rewrite(replace func(expr.Expr) expr.Expr) {
-	b.conditions, b.tests = each(b.conditions, replace), each(b.tests, replace)
+	b.conditions, b.tests = ir.Each(b.conditions, replace), ir.Each(b.tests, replace)
 }
 
 // hoist computes on one side each subquery and whole-column call that reads no
@@ -96,7 +96,7 @@ func (b *joiner) hoist() {
 			return standIn
 		}
 		if isCall {
-			return must(c.WithArgs(each(c.Args(), visit)))
+			return must(c.WithArgs(ir.Each(c.Args(), visit)))
 		}
 		return e
 	}
@@ -104,7 +104,7 @@ func (b *joiner) hoist() {
 	values, offset := map[int]expr.Expr{}, 0
 	for side, rel := range []*ir.Rel{&b.left, &b.right} {
 		a := b.attacher(*rel)
-		exprs := each(sides[side], a.resolve)
+		exprs := ir.Each(sides[side], a.resolve)
 		*rel, exprs = computed(a.rel, exprs, always)
 		for i, e := range shift(exprs, offset) {
 			values[standIns[side][i].Index()] = e
@@ -186,7 +186,7 @@ func (b *joiner) decideAhead() {
 	})
 	pairs := &joiner{Unnester: b.Unnester, left: b.right, right: distinct(b.left, values), kind: ir.Inner, conditions: b.conditions}
 	a := b.attacher(pairs.build(m, used))
-	tests := each(b.tests, a.resolve)
+	tests := ir.Each(b.tests, a.resolve)
 	b.right, tests = computed(a.rel, tests, always)
 	b.conditions, b.tests = sameValues(values, shift(ir.Columns(b.right)[m:m+used], n)), shift(tests, n)
 }
@@ -203,6 +203,6 @@ func (b *joiner) buildKeepingRight(left, right int) ir.Rel {
 		return r
 	}
 	b.kind = ir.Left
-	nulls := each(b.left.Fields()[:left], func(f types.Field) expr.Expr { return expr.Null(expr.ValueType(f.Type)) })
+	nulls := ir.Each(b.left.Fields()[:left], func(f types.Field) expr.Expr { return expr.Null(expr.ValueType(f.Type)) })
 	return must(ir.NewUnion([]ir.Rel{b.build(left, right), project(r, append(nulls, ir.Columns(r)...)...)}))
 }

@@ -66,7 +66,7 @@ func (c *correlation) bind(e expr.Expr, values []expr.Expr) expr.Expr {
 }
 
 func (c *correlation) bindAll(exprs, values []expr.Expr) []expr.Expr {
-	return each(exprs, func(e expr.Expr) expr.Expr { return c.bind(e, values) })
+	return ir.Each(exprs, func(e expr.Expr) expr.Expr { return c.bind(e, values) })
 }
 
 // pulled stands for a dependent relation: the outputs of those rows of rel that
@@ -127,7 +127,7 @@ func (c *correlation) pullDependent(r ir.Rel) (pulled, bool) {
 		p.rel = filter(p.rel, local...)
 		return p, true
 	case *ir.Project:
-		outputs := each(r.Exprs, func(e expr.Expr) expr.Expr { return inline(e, p.outputs) })
+		outputs := ir.Each(r.Exprs, func(e expr.Expr) expr.Expr { return inline(e, p.outputs) })
 		p.rel, p.outputs = computed(p.rel, outputs, func(e expr.Expr) bool { return !c.stuck(p, e) })
 		return p, true
 	case *ir.Sort:

@@ -12,7 +12,7 @@ import (
 // overDomain computes r for each distinct outer value in left. It returns the
 // conditions on which left joins the result, too.
 func (c *correlation) overDomain(left, r ir.Rel) (ir.Rel, []expr.Expr) {
-	values := each(c.outer, func(b Binding) expr.Expr { return b.Value })
+	values := ir.Each(c.outer, func(b Binding) expr.Expr { return b.Value })
 	if i := slices.IndexFunc(values, func(e expr.Expr) bool { return e.Type().IsNested() }); i >= 0 {
 		refuse(types.ErrUnsupported, "a subquery that must be run for each value of a whole %s", values[i].Type())
 	}
@@ -72,7 +72,7 @@ func (c *correlation) pushOnce(r ir.Rel) ir.Rel {
 	case *ir.Fetch:
 		return c.pushFetch(r)
 	case *ir.Union:
-		return r.WithInputs(each(r.Parts, c.push))
+		return r.WithInputs(ir.Each(r.Parts, c.push))
 	case *ir.Join:
 		return c.pushJoin(r)
 	case *ir.Compact:
@@ -106,7 +106,7 @@ func extraLast(r ir.Rel, first, n int) ir.Rel {
 func extendWider(r *ir.Extend, input ir.Rel, bind func(expr.Expr) expr.Expr) ir.Rel {
 	first, out := width(r.Input), ir.NewExtend(input)
 	for _, c := range r.Calls {
-		c.Args = each(c.Args, func(e expr.Expr) expr.Expr { return bind(shiftFrom(e, first, width(input)-first)) })
+		c.Args = ir.Each(c.Args, func(e expr.Expr) expr.Expr { return bind(shiftFrom(e, first, width(input)-first)) })
 		out.Add(c)
 	}
 	return extraLast(out, first, width(input)-first)
@@ -203,7 +203,7 @@ func oneDomain(j *ir.Join, first, n int) ir.Rel {
 	case ir.Right:
 		values = right
 	case ir.Full:
-		values = each(ir.Positions(n), func(i int) expr.Expr { return call("coalesce", left[i], right[i]) })
+		values = ir.Each(ir.Positions(n), func(i int) expr.Expr { return call("coalesce", left[i], right[i]) })
 	default:
 		values = left
 	}

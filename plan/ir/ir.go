@@ -150,6 +150,15 @@ func At[T any](items []T, positions []int) []T {
 	return out
 }
 
+// Each converts every item.
+func Each[From, To any](items []From, convert func(From) To) []To {
+	out := make([]To, len(items))
+	for i, item := range items {
+		out[i] = convert(item)
+	}
+	return out
+}
+
 // Positions returns 0 to n-1.
 func Positions(n int) []int { return Span(0, n) }
 

@@ -188,3 +188,9 @@ func Constant(e expr.Expr) int {
 	literal, _ := e.(*expr.Literal)
 	return int(literal.Int().Int64())
 }
+
+// IsLiteral reports whether e is a literal.
+func IsLiteral(e expr.Expr) bool {
+	_, ok := e.(*expr.Literal)
+	return ok
+}

@@ -29,11 +29,6 @@ func isExactColumn(e expr.Expr) bool {
 	return ok && expr.Unit(expr.ValueType(e.Type())) > 0
 }
 
-func isLiteral(e expr.Expr) bool {
-	_, ok := e.(*expr.Literal)
-	return ok
-}
-
 func all[T any](items []T, test func(T) bool) bool {
 	return !slices.ContainsFunc(items, func(item T) bool { return !test(item) })
 }

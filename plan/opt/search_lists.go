@@ -59,7 +59,7 @@ func comparedRun(function string, count int, test func(int) expr.Expr) (value ex
 			break
 		}
 		x, y := args[0], args[1]
-		if isLiteral(x) {
+		if ir.IsLiteral(x) {
 			x, y = y, x
 		}
 		l, ok := y.(*expr.Literal)

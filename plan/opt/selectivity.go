@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"warpflight/gpu/expr"
+	"warpflight/plan/ir"
 )
 
 // The parts of the rows that are taken to meet a condition which statistics say nothing of.
@@ -80,7 +81,7 @@ func (in columns) equalPart(x, y expr.Expr) float64 {
 	a, b := in.spread(x), in.spread(y)
 	part := (1 - a.nulls) * (1 - b.nulls) / max(a.domain, b.domain)
 	// A function of a column, such as a year or a prefix, may have far fewer values than the column.
-	if name, _ := callOf(x); name != "" && name != "cast" && isLiteral(y) {
+	if name, _ := callOf(x); name != "" && name != "cast" && ir.IsLiteral(y) {
 		return max(part, otherPart/2)
 	}
 	return part
@@ -99,7 +100,7 @@ func (in columns) rangeOf(c expr.Expr) (r valueRange, ok bool) {
 	if _, ordered := reversed[name]; !ordered && name != "between" {
 		return r, false
 	}
-	if isLiteral(args[0]) && name != "between" {
+	if ir.IsLiteral(args[0]) && name != "between" {
 		name, args = reversed[name], []expr.Expr{args[1], args[0]}
 	}
 	var ends []float64

@@ -16,7 +16,7 @@ func simplifyConditions(p *pass, r ir.Rel) ir.Rel {
 		switch condition := p.simplifyCondition(r.Condition); {
 		case isTruth(condition, true):
 			return r.Input
-		case isLiteral(condition):
+		case ir.IsLiteral(condition):
 			return &ir.Values{Columns: make([][]*expr.Literal, width(r)), Output: r.Fields()}
 		case condition != r.Condition:
 			return &ir.Filter{Input: r.Input, Condition: condition}
@@ -85,7 +85,7 @@ func (p *pass) simplifyConnective(e expr.Expr, name string, args []expr.Expr) ex
 			return arg
 		case inner == name:
 			operands = append(operands, nested...)
-		case !isLiteral(arg):
+		case !ir.IsLiteral(arg):
 			operands = append(operands, arg)
 		}
 	}

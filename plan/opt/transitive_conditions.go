@@ -34,7 +34,7 @@ func (j *joinPush) addTransitive() {
 					continue
 				}
 				args := slices.Clone(bound.Args())
-				args[slices.IndexFunc(args, func(e expr.Expr) bool { return !isLiteral(e) })] = key
+				args[slices.IndexFunc(args, func(e expr.Expr) bool { return !ir.IsLiteral(e) })] = key
 				if moved, ok := withArgs(bound, args); ok && !expr.CanFail(moved) {
 					j.sides[side] = including(j.sides[side], moved)
 				}
@@ -53,7 +53,7 @@ func boundsIn(conditions []expr.Expr, column int) (bounds []*expr.Call) {
 		if !ok || !slices.Contains(comparisons, call.Function().Name) {
 			continue
 		}
-		if rest := slices.DeleteFunc(slices.Clone(call.Args()), isLiteral); len(rest) == 1 && slices.Contains(bareColumns(rest), column) {
+		if rest := slices.DeleteFunc(slices.Clone(call.Args()), ir.IsLiteral); len(rest) == 1 && slices.Contains(bareColumns(rest), column) {
 			bounds = append(bounds, call)
 		}
 	}
@@ -62,7 +62,7 @@ func boundsIn(conditions []expr.Expr, column int) (bounds []*expr.Call) {
 
 func sameBound(a, b *expr.Call) bool {
 	return a.Function() == b.Function() && slices.EqualFunc(a.Args(), b.Args(), func(x, y expr.Expr) bool {
-		return !isLiteral(x) && !isLiteral(y) || expr.Same(x, y)
+		return !ir.IsLiteral(x) && !ir.IsLiteral(y) || expr.Same(x, y)
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"warpflight/gpu/expr"
 	"warpflight/gpu/types"
 	"warpflight/plan/build"
+	"warpflight/plan/ir"
 )
 
 // orderedSets are the aggregates that take WITHIN GROUP.
@@ -56,7 +57,7 @@ func (s *scope) measure(name string, n *pg.FuncCall) (_ *expr.Aggregate, order [
 	if f := must(expr.Lookup(name)); f.Name == expr.StringAgg && len(args) == 2 {
 		exprs = []expr.Expr{s.as(args[0], textType), s.constant(args[1], "the separator", textLiteral(""))}
 	} else {
-		exprs = each(args, func(v value) expr.Expr { return s.measured(f.Name, v) })
+		exprs = ir.Each(args, func(v value) expr.Expr { return s.measured(f.Name, v) })
 	}
 	a := must(build.Measure(name, exprs, options...)).WithDistinct(n.GetAggDistinct())
 	if n.GetAggFilter() != nil {
@@ -114,7 +115,7 @@ func (s *scope) withinGroup(name string, args []value, order []expr.SortKey) []v
 }
 
 func (s *scope) sortKeys(items []*pg.Node) []expr.SortKey {
-	return each(items, func(item *pg.Node) expr.SortKey {
+	return ir.Each(items, func(item *pg.Node) expr.SortKey {
 		return direction(item.GetSortBy(), s.typed(s.expression(item.GetSortBy().GetNode())))
 	})
 }
@@ -126,6 +127,6 @@ func (s *scope) groupingMask(n *pg.GroupingFunc) value {
 	if len(n.GetArgs()) > 31 {
 		invalid("GROUPING takes at most 31 arguments")
 	}
-	keys := each(s.in("the arguments of GROUPING").expressions(n.GetArgs()), s.typed)
+	keys := ir.Each(s.in("the arguments of GROUPING").expressions(n.GetArgs()), s.typed)
 	return value{Expr: s.pend(pending{grouping: keys}, types.Field{Name: "grouping", Type: int32Type}), name: "grouping"}
 }

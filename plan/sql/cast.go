@@ -10,6 +10,7 @@ import (
 
 	"warpflight/gpu/expr"
 	"warpflight/gpu/types"
+	"warpflight/plan/ir"
 )
 
 func (s *scope) typeCast(n *pg.TypeCast) value {
@@ -32,7 +33,7 @@ func (s *scope) convert(from value, to declared) value {
 	}
 	if to.ID == types.List && from.open != nil && from.open.array {
 		element := declared{DataType: to.Elem(), name: to.name}
-		return value{Expr: s.list(each(from.open.elements, func(v value) expr.Expr { return s.convert(v, element).Expr }), to.Elem())}
+		return value{Expr: s.list(ir.Each(from.open.elements, func(v value) expr.Expr { return s.convert(v, element).Expr }), to.Elem())}
 	}
 	t := expr.ValueType(from.Type())
 	if to.free && from.isUnknown() && isText(t) && !from.Nullable() {
@@ -119,7 +120,7 @@ func (b *binder) castLiteral(l *expr.Literal, to types.DataType) expr.Expr {
 	case isText(from) && !isText(to):
 		return b.cast(b.literalOf(l.Text(), to), to)
 	case from.ID == types.List && to.ID == types.List:
-		return b.list(each(l.Elements(), func(e *expr.Literal) expr.Expr { return e }), to.Elem())
+		return b.list(ir.Each(l.Elements(), func(e *expr.Literal) expr.Expr { return e }), to.Elem())
 	case isInteger(from) && isInteger(to):
 		return inRange(l.Int(), to)
 	case isExact(from) && isExact(to):

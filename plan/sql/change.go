@@ -30,7 +30,7 @@ func (b *binder) insertion(name Name, columns []string) insertion {
 	}
 	all := relationOf(&ir.Values{Output: in.stored}).columns
 	finder, seen := newFinder(all), map[int]bool{}
-	in.columns = each(columns, func(column string) int {
+	in.columns = ir.Each(columns, func(column string) int {
 		position := finder.need(column, all, fmt.Sprintf("table %.200q", name.Table)).position
 		if seen[position] {
 			invalid("column %.200q is given twice", column)
@@ -53,7 +53,7 @@ func (b *binder) insert(n *pg.InsertStmt) {
 	b.place = n.GetRelation().GetLocation()
 	only(n, "relation", "cols", "select_stmt", "with_clause", "override") // With no identity column there is nothing to override.
 	env := b.withClause(n.GetWithClause(), environment{})
-	in := b.insertion(b.nameOf(n.GetRelation()), each(n.GetCols(), func(item *pg.Node) string {
+	in := b.insertion(b.nameOf(n.GetRelation()), ir.Each(n.GetCols(), func(item *pg.Node) string {
 		only(item.GetResTarget(), "name")
 		return item.GetResTarget().GetName()
 	}))
@@ -79,7 +79,7 @@ func (b *binder) insert(n *pg.InsertStmt) {
 			b.store(in, must(ir.NewProject(scan("", b.Batch), rows[0])))
 			return
 		}
-		b.store(in, b.table(each(ir.At(in.stored, in.columns), func(f types.Field) types.Field { return types.Field{Name: f.Name, Type: plain(f.Type)} }), rows))
+		b.store(in, b.table(ir.Each(ir.At(in.stored, in.columns), func(f types.Field) types.Field { return types.Field{Name: f.Name, Type: plain(f.Type)} }), rows))
 	}
 }
 
@@ -90,7 +90,7 @@ func isPlainValues(n *pg.SelectStmt) bool {
 func (b *binder) insertRows(in insertion, rows relation) {
 	in.take(len(rows.columns))
 	values := outputsOf(rows)
-	b.store(in, projected(rows.rel, each(ir.Positions(len(values)), func(i int) expr.Expr {
+	b.store(in, projected(rows.rel, ir.Each(ir.Positions(len(values)), func(i int) expr.Expr {
 		f := in.stored[in.columns[i]]
 		if values[i].open == nil && build.Storable(f.Type, values[i].Type()) {
 			return values[i].Expr
@@ -101,7 +101,7 @@ func (b *binder) insertRows(in insertion, rows relation) {
 
 // store appends input, which has the insertion's columns, with nulls for the others.
 func (b *binder) store(in insertion, input ir.Rel) {
-	exprs := each(in.stored, func(f types.Field) expr.Expr { return expr.Null(f.Type) })
+	exprs := ir.Each(in.stored, func(f types.Field) expr.Expr { return expr.Null(f.Type) })
 	for i, c := range ir.Columns(input) {
 		exprs[in.columns[i]] = c
 	}

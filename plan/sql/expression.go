@@ -7,6 +7,7 @@ import (
 
 	"warpflight/gpu/expr"
 	"warpflight/gpu/types"
+	"warpflight/plan/ir"
 )
 
 func (s *scope) expression(n *pg.Node) value {
@@ -18,7 +19,7 @@ func (s *scope) expression(n *pg.Node) value {
 	return v
 }
 
-func (s *scope) expressions(nodes []*pg.Node) []value { return each(nodes, s.expression) }
+func (s *scope) expressions(nodes []*pg.Node) []value { return ir.Each(nodes, s.expression) }
 
 // operand is expression for a place that takes any interval.
 func (s *scope) operand(n *pg.Node) (v value) {
@@ -35,7 +36,7 @@ func (s *scope) operand(n *pg.Node) (v value) {
 	case *pg.A_Expr:
 		v = s.operation(x)
 	case *pg.BoolExpr:
-		v.Expr = call(connectives[x.GetBoolop()], each(x.GetArgs(), s.condition)...)
+		v.Expr = call(connectives[x.GetBoolop()], ir.Each(x.GetArgs(), s.condition)...)
 	case *pg.NullTest:
 		v.Expr = s.nullTest(x)
 	case *pg.BooleanTest:
@@ -110,7 +111,7 @@ func (s *scope) nullTest(n *pg.NullTest) expr.Expr {
 	if n.GetNulltesttype() == pg.NullTestType_IS_NOT_NULL {
 		name = "is_not_null"
 	}
-	return connect("and", each(s.row(n.GetArg()), func(v value) expr.Expr { return call(name, s.typed(v)) }))
+	return connect("and", ir.Each(s.row(n.GetArg()), func(v value) expr.Expr { return call(name, s.typed(v)) }))
 }
 
 // connect is an "and" or an "or" of any number of conditions.

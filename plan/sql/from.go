@@ -112,7 +112,7 @@ func Suggestion(name string, tables []Listing) string {
 	if slices.ContainsFunc(tables, func(t Listing) bool { return strings.EqualFold(t.Table, name) }) {
 		return ""
 	}
-	return suggest(name, each(tables, func(t Listing) string { return t.Table }))
+	return suggest(name, ir.Each(tables, func(t Listing) string { return t.Table }))
 }
 
 func scan(name string, stored ir.Table) *ir.Scan {
@@ -145,7 +145,7 @@ func (r relation) renamed(names []string) relation {
 }
 
 func shifted(columns []column, by int) []column {
-	return each(columns, func(c column) column {
+	return ir.Each(columns, func(c column) column {
 		c.position += by
 		return c
 	})
@@ -182,7 +182,7 @@ func (b *binder) join(n *pg.JoinExpr, env, lateral environment) relation {
 	s := b.scope(both, env, "a join condition")
 
 	pairs := usingPairs(n, left.columns, both.columns[len(left.columns):])
-	j.Condition = must(expr.And(each(pairs, func(p [2]column) expr.Expr {
+	j.Condition = must(expr.And(ir.Each(pairs, func(p [2]column) expr.Expr {
 		return s.compare("=", s.read(p[0], s, nil), s.read(p[1], s, nil))
 	})...))
 	if n.GetQuals() != nil {
@@ -247,7 +247,7 @@ func (r *relation) merge(pairs [][2]column, kind ir.JoinKind) (merged []column) 
 // fieldsOf returns the fields of a query's result, under its names.
 func fieldsOf(r relation) []types.Field {
 	fields := r.rel.Fields()
-	return each(r.columns, func(c column) types.Field {
+	return ir.Each(r.columns, func(c column) types.Field {
 		f := fields[c.position]
 		f.Name = c.name
 		return f

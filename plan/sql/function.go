@@ -10,6 +10,7 @@ import (
 
 	"warpflight/gpu/expr"
 	"warpflight/gpu/types"
+	"warpflight/plan/ir"
 )
 
 // function is a scalar function whose name, types or meaning in PostgreSQL are not those of the function table.
@@ -115,7 +116,7 @@ func (s *scope) function(n *pg.FuncCall) value {
 func functionNames() []string {
 	names := slices.Sorted(maps.Keys(functions))
 	for _, family := range expr.Families() {
-		names = append(names, each(family.Functions, func(f *expr.Function) string { return f.Name })...)
+		names = append(names, ir.Each(family.Functions, func(f *expr.Function) string { return f.Name })...)
 	}
 	return names
 }
@@ -199,7 +200,7 @@ func textOf(e expr.Expr, what, ifNull string) string {
 	return l.Text()
 }
 
-func isNull(e expr.Expr) bool { return isLiteral(e) && e.Nullable() }
+func isNull(e expr.Expr) bool { return ir.IsLiteral(e) && e.Nullable() }
 
 func remainder(_ *scope, args []expr.Expr) expr.Expr {
 	return arithmetic("%", "modulus", args[0], args[1])

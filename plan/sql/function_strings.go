@@ -7,6 +7,7 @@ import (
 
 	"warpflight/gpu/expr"
 	"warpflight/gpu/types"
+	"warpflight/plan/ir"
 )
 
 var stringFunctions = map[string]function{
@@ -19,9 +20,9 @@ var stringFunctions = map[string]function{
 	"substring": {kinds: "TPi", bind: substring}, "substr": {kinds: "TIi", bind: substring},
 	"position": as("strpos", "TT"), "overlay": {kinds: "TTIi", bind: overlay},
 	"concat": {kinds: "A+", bind: func(s *scope, args []expr.Expr) expr.Expr {
-		return callWith("concat", each(args, s.printed), option("null_handling", "IGNORE_NULLS"))
+		return callWith("concat", ir.Each(args, s.printed), option("null_handling", "IGNORE_NULLS"))
 	}},
-	"concat_ws":  {kinds: "TA+", bind: func(s *scope, args []expr.Expr) expr.Expr { return call("concat_ws", each(args, s.printed)...) }},
+	"concat_ws":  {kinds: "TA+", bind: func(s *scope, args []expr.Expr) expr.Expr { return call("concat_ws", ir.Each(args, s.printed)...) }},
 	"convert_to": recoding(types.Binary()), "convert_from": recoding(textType),
 
 	"regexp_like":  {kinds: "TTt", bind: func(_ *scope, args []expr.Expr) expr.Expr { return regexpCall("regexp_like", args, 2) }},
@@ -50,7 +51,7 @@ func substring(s *scope, args []expr.Expr) expr.Expr {
 		}
 		return regexpCall("regexp_match_substring", append(args, expr.Int32(1), expr.Int32(1), textLiteral(""), expr.Int32(group)), 4)
 	}
-	if isLiteral(args[1]) && isText(args[1].Type()) {
+	if ir.IsLiteral(args[1]) && isText(args[1].Type()) {
 		args[1] = s.cast(args[1], int32Type)
 	}
 	if l, ok := args[1].(*expr.Literal); ok && l.Int().Sign() > 0 {
@@ -70,7 +71,7 @@ func recoding(to types.DataType) function {
 		if name := strings.ToUpper(textOf(args[1], "an encoding", "UTF8")); name != "UTF8" && name != "UTF-8" {
 			unsupported("the encoding %.100q", name)
 		}
-		if isLiteral(args[0]) && !to.Binary {
+		if ir.IsLiteral(args[0]) && !to.Binary {
 			args[0] = s.cast(args[0], types.Binary())
 		}
 		if expr.ValueType(args[0].Type()).ID != types.String {

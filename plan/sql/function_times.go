@@ -7,6 +7,7 @@ import (
 
 	"warpflight/gpu/expr"
 	"warpflight/gpu/types"
+	"warpflight/plan/ir"
 )
 
 var timeFunctions = map[string]function{
@@ -129,7 +130,7 @@ func toTimestamp(s *scope, args []expr.Expr) expr.Expr {
 	if len(args) == 2 {
 		return s.readTime("strptime_timestamp", args)
 	}
-	if isLiteral(args[0]) && isText(args[0].Type()) {
+	if ir.IsLiteral(args[0]) && isText(args[0].Type()) {
 		args[0] = s.cast(args[0], float64Type)
 	}
 	return s.cast(s.cast(call("multiply", args[0], expr.Int64(int64(time.Second/time.Microsecond))), int64Type), instantType)
@@ -137,7 +138,7 @@ func toTimestamp(s *scope, args []expr.Expr) expr.Expr {
 
 // makeDate goes through text, whose cast checks the day.
 func makeDate(s *scope, args []expr.Expr) expr.Expr {
-	parts := each(args, func(e expr.Expr) expr.Expr {
+	parts := ir.Each(args, func(e expr.Expr) expr.Expr {
 		if !isInteger(e.Type()) {
 			fail(types.ErrInvalidType, "make_date takes integers, not %s", TypeName(e.Type()))
 		}

@@ -31,7 +31,7 @@ type grouping struct {
 
 func (s *scope) groupBy(n *pg.SelectStmt, out *output) *grouping {
 	g := &grouping{scope: s, out: out, columnKeys: map[int]int{}, rebased: map[int]expr.Expr{}}
-	g.sets = product(each(n.GetGroupClause(), g.setsOf))
+	g.sets = product(ir.Each(n.GetGroupClause(), g.setsOf))
 	seen := map[string]bool{}
 	for i, set := range g.sets {
 		g.sets[i] = slices.Compact(slices.Sorted(slices.Values(set)))
@@ -85,14 +85,14 @@ func (g *grouping) setsOf(n *pg.Node) (sets [][]int) {
 		}
 		return sets
 	case pg.GroupingSetKind_GROUPING_SET_ROLLUP:
-		units := each(content, g.keysOf)
+		units := ir.Each(content, g.keysOf)
 		checkListLength(len(slices.Concat(units...)))
 		for i := len(units); i >= 0; i-- {
 			sets = append(sets, slices.Concat(units[:i]...))
 		}
 		return sets
 	case pg.GroupingSetKind_GROUPING_SET_CUBE:
-		return product(each(content, func(item *pg.Node) [][]int { return [][]int{g.keysOf(item), nil} }))
+		return product(ir.Each(content, func(item *pg.Node) [][]int { return [][]int{g.keysOf(item), nil} }))
 	}
 	return [][]int{g.keysOf(n)}
 }
@@ -100,7 +100,7 @@ func (g *grouping) setsOf(n *pg.Node) (sets [][]int) {
 // keysOf binds a key, or several in brackets. A name means a column of the input before one of the output.
 func (g *grouping) keysOf(n *pg.Node) []int {
 	if g.enter(n); n.GetRowExpr() != nil {
-		return slices.Concat(each(n.GetRowExpr().GetArgs(), g.keysOf)...)
+		return slices.Concat(ir.Each(n.GetRowExpr().GetArgs(), g.keysOf)...)
 	}
 	var key expr.Expr
 	if name, ok := bareName(n); !ok || len(g.finder(table{columns: g.input.columns}).all(name)) == 0 {
@@ -144,7 +144,7 @@ func (g *grouping) apply(input ir.Rel) ir.Rel {
 		if g.place = p.place; p.measure != nil {
 			measures = append(measures, p.measure)
 		} else if p.window == nil {
-			masks = append(masks, each(p.grouping, g.find))
+			masks = append(masks, ir.Each(p.grouping, g.find))
 			if slices.Contains(masks[len(masks)-1], -1) {
 				invalid("the arguments of GROUPING must be in GROUP BY")
 			}
@@ -155,11 +155,11 @@ func (g *grouping) apply(input ir.Rel) ir.Rel {
 	if len(g.sets) == 1 && len(masks) == 0 {
 		rel = must(all.ByAll())
 	} else {
-		rel = must(ir.NewUnion(each(g.sets, func(set []int) ir.Rel {
+		rel = must(ir.NewUnion(ir.Each(g.sets, func(set []int) ir.Rel {
 			check(g.Count(len(g.keys) + len(measures) + len(masks)))
 			grouped, exprs, err := all.BySet(set)
 			check(err)
-			return must(ir.NewProject(grouped, append(exprs, each(masks, func(keys []int) expr.Expr { return missing(keys, set) })...)))
+			return must(ir.NewProject(grouped, append(exprs, ir.Each(masks, func(keys []int) expr.Expr { return missing(keys, set) })...)))
 		})))
 	}
 	g.columns = ir.Columns(rel)
@@ -190,7 +190,7 @@ func missing(keys, set []int) expr.Expr {
 
 // over rewrites an expression of the input as one of the groups.
 func (g *grouping) over(e expr.Expr) expr.Expr {
-	if k := g.find(e); k >= 0 && (len(g.sets) > 1 || !isLiteral(e)) {
+	if k := g.find(e); k >= 0 && (len(g.sets) > 1 || !ir.IsLiteral(e)) {
 		return g.columns[k]
 	}
 	return g.within(e)
@@ -198,14 +198,14 @@ func (g *grouping) over(e expr.Expr) expr.Expr {
 
 // within is over for an argument, where a literal is never taken for a key.
 func (g *grouping) within(e expr.Expr) expr.Expr {
-	if isLiteral(e) {
+	if ir.IsLiteral(e) {
 		return e
 	}
 	if k := g.find(e); k >= 0 {
 		return g.columns[k]
 	}
 	if c, ok := e.(*expr.Call); ok {
-		return must(c.WithArgs(each(g.withKeyAtStart(c), g.within)))
+		return must(c.WithArgs(ir.Each(g.withKeyAtStart(c), g.within)))
 	}
 	c, _ := e.(*expr.Column)
 	switch i := c.Index(); {

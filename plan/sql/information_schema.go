@@ -33,13 +33,13 @@ var informationTables = map[string]string{
 
 // InformationTables describes the views of information_schema, in the order of their names.
 func InformationTables() []Listing {
-	return each(slices.Sorted(maps.Keys(informationTables)), func(name string) Listing {
+	return ir.Each(slices.Sorted(maps.Keys(informationTables)), func(name string) Listing {
 		return Listing{Name{InformationSchema, name}, informationFields(name)}
 	})
 }
 
 func informationFields(table string) []types.Field {
-	return each(strings.Fields(informationTables[table]), func(column string) types.Field {
+	return ir.Each(strings.Fields(informationTables[table]), func(column string) types.Field {
 		if name, ok := strings.CutSuffix(column, "##"); ok {
 			return types.Field{Name: name, Type: types.Of(types.Int64), Nullable: true}
 		}
@@ -59,10 +59,10 @@ func (b *binder) informationTable(name string) ir.Rel {
 	b.Statement.Volatile = true
 	var rows [][]expr.Expr
 	if name == "schemata" {
-		rows = each(slices.Sorted(maps.Keys(tableTypes)), func(schema string) []expr.Expr { return texts(Database, schema) })
+		rows = ir.Each(slices.Sorted(maps.Keys(tableTypes)), func(schema string) []expr.Expr { return texts(Database, schema) })
 	}
 	if (name == RunningQueries || name == TableMemory) && b.Live != nil {
-		rows = each(b.Live(name), func(row []any) []expr.Expr { return each(row, liveValue) })
+		rows = ir.Each(b.Live(name), func(row []any) []expr.Expr { return ir.Each(row, liveValue) })
 	}
 	for _, t := range append(b.catalog.List(), InformationTables()...) {
 		if name == "tables" {
@@ -83,7 +83,7 @@ func liveValue(v any) expr.Expr {
 }
 
 func texts(values ...string) []expr.Expr {
-	return each(values, func(text string) expr.Expr { return textLiteral(text) })
+	return ir.Each(values, func(text string) expr.Expr { return textLiteral(text) })
 }
 
 func describeColumn(f types.Field, position int) []expr.Expr {

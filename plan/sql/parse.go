@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"warpflight/gpu/types"
+	"warpflight/plan/ir"
 )
 
 // The limits of a statement's text. The parser is C that recurses without a
@@ -258,7 +259,7 @@ func inConstant(path protopath.Values) bool {
 
 // words returns the strings of a list of names.
 func words(names []*pg.Node) []string {
-	return each(names, func(n *pg.Node) string { return n.GetString_().GetSval() })
+	return ir.Each(names, func(n *pg.Node) string { return n.GetString_().GetSval() })
 }
 
 // builtIn returns the name of a function, type or operator, without the schema that all of them have.

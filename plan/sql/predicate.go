@@ -35,7 +35,7 @@ func pairwise(x, y []value, test func(x, y value) expr.Expr) []expr.Expr {
 	if len(x) != len(y) {
 		invalid("rows of %d and %d values are compared", len(x), len(y))
 	}
-	return each(ir.Positions(len(x)), func(i int) expr.Expr { return test(x[i], y[i]) })
+	return ir.Each(ir.Positions(len(x)), func(i int) expr.Expr { return test(x[i], y[i]) })
 }
 
 // compareRows orders rows by their first fields that differ.
@@ -63,7 +63,7 @@ func (s *scope) isDistinct(n *pg.A_Expr) expr.Expr {
 }
 
 func (s *scope) between(n *pg.A_Expr) expr.Expr {
-	x, bounds, kind := s.row(n.GetLexpr()), each(n.GetRexpr().GetList().GetItems(), s.row), n.GetKind()
+	x, bounds, kind := s.row(n.GetLexpr()), ir.Each(n.GetRexpr().GetList().GetItems(), s.row), n.GetKind()
 	within := func(low, high []value) expr.Expr {
 		return call("and", s.compareRows(">=", x, low), s.compareRows("<=", x, high))
 	}
@@ -81,22 +81,22 @@ func (s *scope) between(n *pg.A_Expr) expr.Expr {
 const longestRowList = 32
 
 func (s *scope) inList(left *pg.Node, items []*pg.Node) expr.Expr {
-	x, rows := s.row(left), each(items, s.row)
+	x, rows := s.row(left), ir.Each(items, s.row)
 	if len(x) == 1 && !slices.ContainsFunc(rows, func(row []value) bool { return len(row) > 1 }) {
-		return s.among(x[0], each(rows, func(row []value) value { return row[0] }), true)
+		return s.among(x[0], ir.Each(rows, func(row []value) value { return row[0] }), true)
 	}
 	if len(rows) <= longestRowList || slices.ContainsFunc(rows, func(row []value) bool { return !allLiterals(exprsOf(row)) }) {
-		return connect("or", each(rows, func(row []value) expr.Expr { return s.compareRows("=", x, row) }))
+		return connect("or", ir.Each(rows, func(row []value) expr.Expr { return s.compareRows("=", x, row) }))
 	}
-	needles := each(x, s.typed)
-	typed := each(rows, func(row []value) []value {
-		return each(pairwise(x, row, func(x, y value) expr.Expr { return s.comparands(x, y)[1] }), func(e expr.Expr) value { return value{Expr: e} })
+	needles := ir.Each(x, s.typed)
+	typed := ir.Each(rows, func(row []value) []value {
+		return ir.Each(pairwise(x, row, func(x, y value) expr.Expr { return s.comparands(x, y)[1] }), func(e expr.Expr) value { return value{Expr: e} })
 	})
 	return must(s.In(needles, decorrelate.Query{Rel: s.rowsOf(typed).rel}))
 }
 
 func allLiterals(exprs []expr.Expr) bool {
-	return !slices.ContainsFunc(exprs, func(e expr.Expr) bool { return !isLiteral(e) })
+	return !slices.ContainsFunc(exprs, func(e expr.Expr) bool { return !ir.IsLiteral(e) })
 }
 
 // among is x IN (options), which are listed or else the elements of an array.
@@ -105,7 +105,7 @@ func (s *scope) among(x value, options []value, listed bool) expr.Expr {
 		x = value{Expr: s.alike(append([]value{x}, options...))[0]}
 	}
 	t := expr.ValueType(x.Type())
-	return must(expr.NewIn(x.Expr, each(options, func(v value) expr.Expr {
+	return must(expr.NewIn(x.Expr, ir.Each(options, func(v value) expr.Expr {
 		if t.ID == types.Float32 && listed && len(options) > 1 && isExact(v.Type()) { // As PostgreSQL reads a list, but not one value.
 			return s.cast(v.Expr, t)
 		}
@@ -127,7 +127,7 @@ func (s *scope) quantified(n *pg.A_Expr) expr.Expr {
 		if list.IsNull() {
 			return expr.Null(booleanType)
 		}
-		elements = each(list.Elements(), func(l *expr.Literal) value { return value{Expr: l} })
+		elements = ir.Each(list.Elements(), func(l *expr.Literal) value { return value{Expr: l} })
 		for i := range elements {
 			if array.open != nil {
 				elements[i].open = &open{place: array.open.place}
@@ -144,7 +144,7 @@ func (s *scope) quantified(n *pg.A_Expr) expr.Expr {
 	case operator == "<>" && connective == "and":
 		return not(s.among(x, elements, false))
 	}
-	return connect(connective, each(elements, func(y value) expr.Expr { return s.binary(operator, x, y).Expr }))
+	return connect(connective, ir.Each(elements, func(y value) expr.Expr { return s.binary(operator, x, y).Expr }))
 }
 
 // subquery binds those of one SELECT that are written alike once, so that GROUP BY and DISTINCT find them equal.

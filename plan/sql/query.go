@@ -89,7 +89,7 @@ func (b *binder) query(n *pg.SelectStmt, env environment) (r relation) {
 		return r
 	}
 	s := b.scope(r, env, "ORDER BY")
-	out := newOutput(each(r.columns, func(c column) value { return s.read(c, s, nil) }))
+	out := newOutput(ir.Each(r.columns, func(c column) value { return s.read(c, s, nil) }))
 	s.orderBy(out, n.GetSortClause())
 	return s.arrange(r.rel, out, n)
 }
@@ -119,16 +119,16 @@ func (b *binder) setOperation(n *pg.SelectStmt, env environment) relation {
 			invalid("the queries of a set operation have %d and %d columns", first, own)
 		}
 	}
-	values := each(sides, outputsOf)
+	values := ir.Each(sides, outputsOf)
 	result := relation{columns: slices.Clone(sides[0].columns)}
 	for c := range result.columns {
-		cells := each(values, func(side []value) value { return side[c] })
+		cells := ir.Each(values, func(side []value) value { return side[c] })
 		for i, e := range b.alike(cells) {
 			values[i][c].Expr = e
 		}
 		result.columns[c].constant, result.columns[c].numeric = nil, anyNumeric(cells...)
 	}
-	inputs := must(ir.Conform(each(ir.Positions(len(sides)), func(i int) ir.Rel { return projected(sides[i].rel, exprsOf(values[i])) })))
+	inputs := must(ir.Conform(ir.Each(ir.Positions(len(sides)), func(i int) ir.Rel { return projected(sides[i].rel, exprsOf(values[i])) })))
 	kind := ir.LeftSemi
 	if n.GetOp() == pg.SetOperation_SETOP_EXCEPT {
 		kind = ir.LeftAnti
@@ -150,7 +150,7 @@ func (b *binder) setOperation(n *pg.SelectStmt, env environment) relation {
 // outputsOf returns the columns of a query, or for one that is an open constant that value.
 func outputsOf(r relation) []value {
 	columns := ir.Columns(r.rel)
-	return each(r.columns, func(c column) value {
+	return ir.Each(r.columns, func(c column) value {
 		if c.constant != nil {
 			return *c.constant
 		}
@@ -190,7 +190,7 @@ func newOutput(items []value) *output {
 }
 
 func (o *output) columns() []column {
-	return each(ir.Positions(len(o.items)), func(i int) column {
+	return ir.Each(ir.Positions(len(o.items)), func(i int) column {
 		return column{name: o.items[i].name, position: i, numeric: o.items[i].numeric}
 	})
 }
@@ -280,7 +280,7 @@ func (s *scope) arrange(input ir.Rel, out *output, n *pg.SelectStmt) relation {
 	}
 	check(s.Count(len(out.exprs)))
 	rel, columns := ir.Rel(project), ir.Columns(project)
-	keys := each(out.order, func(o ordering) expr.SortKey {
+	keys := ir.Each(out.order, func(o ordering) expr.SortKey {
 		return expr.SortKey{Expr: columns[o.position], Descending: o.descending, NullsFirst: o.nullsFirst}
 	})
 	if len(out.on) > 0 {

@@ -149,7 +149,7 @@ func bestMatches[T any](items []T, name string, nameOf func(T) string) []T {
 }
 
 func namesOf(columns []column) []string {
-	return each(columns, func(c column) string { return c.name })
+	return ir.Each(columns, func(c column) string { return c.name })
 }
 
 // need is find for a column that must exist in what of names.
@@ -260,7 +260,7 @@ func (s *scope) reference(ref *pg.ColumnRef) value {
 func (s *scope) missingTable(qualifier []string) {
 	var candidates []string
 	for owner := range s.outwards {
-		candidates = append(candidates, each(owner.input.tables, func(t table) string { return t.Table })...)
+		candidates = append(candidates, ir.Each(owner.input.tables, func(t table) string { return t.Table })...)
 	}
 	name := strings.Join(qualifier, ".")
 	invalid("no table %.200q can be read here%s", name, suggest(name, candidates))
@@ -278,7 +278,7 @@ func (s *scope) star(ref *pg.ColumnRef) []value {
 	}
 	for owner, o := range s.outwards {
 		if t, ok := owner.findTable(qualifier); ok {
-			return each(t.columns, func(c column) value { return s.read(c, owner, o) })
+			return ir.Each(t.columns, func(c column) value { return s.read(c, owner, o) })
 		}
 	}
 	s.missingTable(qualifier)

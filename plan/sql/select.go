@@ -92,8 +92,8 @@ func (b *binder) selectRows(n *pg.SelectStmt, env environment) relation {
 		if having != nil {
 			rel = must(b.Where(rel, groups.over(having)))
 		}
-		out.exprs = each(out.exprs, groups.over)
-		windows = each(windows, groups.overWindow)
+		out.exprs = ir.Each(out.exprs, groups.over)
+		windows = ir.Each(windows, groups.overWindow)
 	}
 	result := s.arrange(must(b.Windows(rel, windows)), out, n)
 	for i := range items {
@@ -137,7 +137,7 @@ func (s *scope) distinct(out *output, keys []*pg.Node) {
 		return
 	}
 	checkListLength(len(keys))
-	out.on = each(keys, func(key *pg.Node) int { return s.position(out, key, "DISTINCT ON") })
+	out.on = ir.Each(keys, func(key *pg.Node) int { return s.position(out, key, "DISTINCT ON") })
 	unsorted := slices.Clone(out.on)
 	for _, key := range out.order {
 		if len(unsorted) > 0 && !slices.Contains(out.on, key.position) {

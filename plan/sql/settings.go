@@ -10,6 +10,7 @@ import (
 
 	"warpflight/gpu/expr"
 	"warpflight/gpu/types"
+	"warpflight/plan/ir"
 )
 
 // Version is what version() returns. Tools read the number to learn the dialect.
@@ -45,14 +46,14 @@ func (b *binder) show(name string) {
 	case "tables":
 		b.Statement.Volatile = true
 		columns = []string{"table_schema", "table_name"}
-		rows = each(b.catalog.List(), func(t Listing) []expr.Expr { return texts(t.Schema, t.Table) })
+		rows = ir.Each(b.catalog.List(), func(t Listing) []expr.Expr { return texts(t.Schema, t.Table) })
 	case "all":
 		columns = []string{"name", "setting"}
-		rows = each(slices.Sorted(maps.Keys(settings)), func(name string) []expr.Expr { return texts(name, settings[name][0]) })
+		rows = ir.Each(slices.Sorted(maps.Keys(settings)), func(name string) []expr.Expr { return texts(name, settings[name][0]) })
 	default:
 		rows = [][]expr.Expr{{setting(name)}}
 	}
-	b.returns(relationOf(b.table(each(columns, func(name string) types.Field { return types.Field{Name: name, Type: textType} }), rows)))
+	b.returns(relationOf(b.table(ir.Each(columns, func(name string) types.Field { return types.Field{Name: name, Type: textType} }), rows)))
 }
 
 // set accepts what tools send on connecting, if it asks for what is so already.
@@ -64,7 +65,7 @@ func (b *binder) set(n *pg.VariableSetStmt) {
 		unsupported("RESET ALL")
 	}
 	spellings := spellingsOf(n.GetName())
-	wanted := strings.Join(each(n.GetArgs(), func(arg *pg.Node) string {
+	wanted := strings.Join(ir.Each(n.GetArgs(), func(arg *pg.Node) string {
 		if number := arg.GetAConst().GetIval(); number != nil {
 			return strconv.Itoa(int(number.GetIval()))
 		}

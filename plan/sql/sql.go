@@ -135,7 +135,7 @@ func Insert(target Name, input ir.Table, catalog Catalog) (_ *Statement, err err
 	b := &binder{catalog: catalog, place: nowhere, exact: true}
 	defer b.catch(&err)
 	rows := relationOf(scan("", input))
-	names := each(rows.columns, func(c column) string { return c.name })
+	names := ir.Each(rows.columns, func(c column) string { return c.name })
 	b.insertRows(b.insertion(target, names), rows)
 	return b.finish(), nil
 }
@@ -153,12 +153,4 @@ func (b *binder) finish() *Statement {
 		b.Statement.Parameters = append(b.Statement.Parameters, types.Field{Name: parameterName(i + 1), Type: t, Nullable: true})
 	}
 	return &b.Statement
-}
-
-func each[From, To any](items []From, convert func(From) To) []To {
-	out := make([]To, len(items))
-	for i, item := range items {
-		out[i] = convert(item)
-	}
-	return out
 }

@@ -98,7 +98,7 @@ func (b *binder) drop(n *pg.DropStmt) {
 	}
 	only(n, "objects", "remove_type", "behavior", "missing_ok") // Nothing depends on a table, so CASCADE has no more to do.
 	b.Statement.Action, b.Statement.IfExists = Drop, n.GetMissingOk()
-	b.Statement.Targets = each(n.GetObjects(), func(item *pg.Node) Name { return writable(qualified(words(item.GetList().GetItems()))) })
+	b.Statement.Targets = ir.Each(n.GetObjects(), func(item *pg.Node) Name { return writable(qualified(words(item.GetList().GetItems()))) })
 }
 
 // newTable returns the name of the table that a statement creates.

@@ -102,7 +102,7 @@ func argumentField(function string, fields protoreflect.FieldDescriptors, positi
 	}
 	field := fields.ByName(protoreflect.Name(named.GetName()))
 	if field == nil {
-		names := each(ir.Positions(fields.Len()), func(i int) string { return string(fields.Get(i).Name()) })
+		names := ir.Each(ir.Positions(fields.Len()), func(i int) string { return string(fields.Get(i).Name()) })
 		invalid("after its input %s takes %s%s", function, strings.Join(names, ", "), suggest(named.GetName(), names))
 	}
 	return field
@@ -135,7 +135,7 @@ func (s *scope) operatorArgument(input relation, n *pg.Node, field protoreflect.
 
 func (s *scope) columnsNamed(input relation, names ...*expr.Literal) []int {
 	finder := newFinder(input.columns)
-	return each(names, func(name *expr.Literal) int {
+	return ir.Each(names, func(name *expr.Literal) int {
 		if s.Describe && name.IsNull() {
 			return 0
 		}
@@ -149,12 +149,12 @@ func (s *scope) series(args []value) ir.Rel {
 	if len(args) < 2 || len(args) > 3 {
 		invalid("generate_series takes a start, a stop and perhaps a step")
 	}
-	bounds := each(append(args, value{Expr: expr.Int32(1)})[:3], func(v value) expr.Expr { return s.constant(v, "a bound of a series", expr.Int64(1)) })
+	bounds := ir.Each(append(args, value{Expr: expr.Int32(1)})[:3], func(v value) expr.Expr { return s.constant(v, "a bound of a series", expr.Int64(1)) })
 	t := commonType(bounds)
 	if !isInteger(t) {
 		unsupported("a series of %s", TypeName(t))
 	}
-	numbers := each(bounds, func(e expr.Expr) *big.Int {
+	numbers := ir.Each(bounds, func(e expr.Expr) *big.Int {
 		l, _ := e.(*expr.Literal)
 		return l.Int()
 	})
@@ -172,7 +172,7 @@ func (s *scope) series(args []value) ir.Rel {
 	}
 	rel, index := oneRow().rel, expr.Expr(expr.Int64(0))
 	for weight := int64(1); weight <= last.Int64(); weight *= base {
-		digits := s.table([]types.Field{{Type: int64Type}}, each(ir.Positions(int(min(base, last.Int64()/weight+1))), func(digit int) []expr.Expr {
+		digits := s.table([]types.Field{{Type: int64Type}}, ir.Each(ir.Positions(int(min(base, last.Int64()/weight+1))), func(digit int) []expr.Expr {
 			return []expr.Expr{expr.Int64(int64(digit) * weight)}
 		}))
 		rel = must(ir.NewJoin(rel, digits, ir.Inner, nil))

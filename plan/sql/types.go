@@ -10,6 +10,7 @@ import (
 
 	"warpflight/gpu/expr"
 	"warpflight/gpu/types"
+	"warpflight/plan/ir"
 )
 
 const (
@@ -86,7 +87,7 @@ func (b *binder) typeOf(n *pg.TypeName) declared {
 		spelled := append(slices.Sorted(maps.Keys(namedTypes)), "boolean", "smallint", "integer", "bigint", "real", "decimal")
 		unsupported("the type %.200q%s", d.name, suggest(d.name, spelled))
 	}
-	d.modify(each(n.GetTypmods(), func(modifier *pg.Node) int32 {
+	d.modify(ir.Each(n.GetTypmods(), func(modifier *pg.Node) int32 {
 		if modifier.GetAConst().GetIval() == nil {
 			invalid("the modifiers of a type are integers")
 		}

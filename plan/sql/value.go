@@ -5,6 +5,7 @@ import (
 
 	"warpflight/gpu/expr"
 	"warpflight/gpu/types"
+	"warpflight/plan/ir"
 )
 
 // value is a bound expression.
@@ -31,7 +32,7 @@ type open struct {
 }
 
 func exprsOf(values []value) []expr.Expr {
-	return each(values, func(v value) expr.Expr { return v.Expr })
+	return ir.Each(values, func(v value) expr.Expr { return v.Expr })
 }
 
 // anyNumeric reports whether what is computed from values is numeric, as it is not beside a true float.
@@ -46,11 +47,6 @@ func (b *binder) roundable(v value) value {
 		v.Expr = b.cast(v.Expr, namedTypes["numeric"])
 	}
 	return v
-}
-
-func isLiteral(e expr.Expr) bool {
-	_, ok := e.(*expr.Literal)
-	return ok
 }
 
 // isUnknown reports whether v says nothing about its own type.
@@ -148,7 +144,7 @@ func (b *binder) alike(values []value) []expr.Expr {
 		}
 	}
 	t := commonType(known)
-	return each(values, func(v value) expr.Expr { return onClockOf(b.as(v, t), t) })
+	return ir.Each(values, func(v value) expr.Expr { return onClockOf(b.as(v, t), t) })
 }
 
 func commonType(exprs []expr.Expr) (t types.DataType) {
@@ -175,7 +171,7 @@ func onClockOf(e expr.Expr, t types.DataType) expr.Expr {
 	if t.TimeZone == "" || !own.IsTimestamp() || own.TimeZone != "" {
 		return e
 	}
-	if t.ID = max(t.ID, own.ID); isLiteral(e) && !e.Nullable() {
+	if t.ID = max(t.ID, own.ID); ir.IsLiteral(e) && !e.Nullable() {
 		l, _ := e.(*expr.Literal)
 		return fitted(zoned(l, t.TimeZone), t)
 	}
@@ -188,7 +184,7 @@ func (b *binder) array(elements []value, t types.DataType) expr.Expr {
 	if t.ID == types.Empty {
 		exprs = b.alike(elements)
 	} else {
-		exprs = each(elements, func(v value) expr.Expr {
+		exprs = ir.Each(elements, func(v value) expr.Expr {
 			if t.IsFloatingPoint() && isNumber(v.Type()) {
 				return b.cast(v.Expr, t)
 			}
@@ -207,7 +203,7 @@ func (b *binder) list(elements []expr.Expr, t types.DataType) *expr.Literal {
 	if t.Depth() >= types.MaxDepth {
 		unsupported("an array of more than %d dimensions", types.MaxDepth)
 	}
-	return must(expr.NewList(t, each(elements, func(e expr.Expr) *expr.Literal {
+	return must(expr.NewList(t, ir.Each(elements, func(e expr.Expr) *expr.Literal {
 		l, ok := b.cast(e, t).(*expr.Literal)
 		if !ok {
 			unsupported("an array of other than constants")

@@ -14,7 +14,7 @@ import (
 // cells binds each cell of VALUES, with the number of its column.
 func cells[T any](b *binder, lists []*pg.Node, bind func(cell *pg.Node, column int) T) [][]T {
 	width := len(lists[0].GetList().GetItems())
-	return each(lists, func(list *pg.Node) []T {
+	return ir.Each(lists, func(list *pg.Node) []T {
 		items := list.GetList().GetItems()
 		if b.enter(items[0]); len(items) != width {
 			invalid("the rows of VALUES have %d and %d values", width, len(items))
@@ -35,9 +35,9 @@ func (s *scope) values(lists []*pg.Node) relation {
 // rowsOf gives each column of some rows its common type.
 func (s *scope) rowsOf(rows [][]value) relation {
 	fields, numeric := make([]types.Field, len(rows[0])), make([]bool, len(rows[0]))
-	exprs := each(rows, exprsOf)
+	exprs := ir.Each(rows, exprsOf)
 	for c := range fields {
-		values := each(rows, func(row []value) value { return row[c] })
+		values := ir.Each(rows, func(row []value) value { return row[c] })
 		typed := s.alike(values)
 		fields[c], numeric[c] = types.Field{Name: "column" + strconv.Itoa(c+1), Type: commonType(typed)}, anyNumeric(values...)
 		for r, e := range typed {

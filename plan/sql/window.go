@@ -67,7 +67,7 @@ func (s *scope) window(f *expr.Function, n *pg.FuncCall) value {
 	}
 	inner := s.in("a window")
 	inner.allowsAggregates = true
-	w := &ir.Window{Partition: each(inner.expressions(definition.GetPartitionClause()), s.typed), Order: inner.sortKeys(definition.GetOrderClause())}
+	w := &ir.Window{Partition: ir.Each(inner.expressions(definition.GetPartitionClause()), s.typed), Order: inner.sortKeys(definition.GetOrderClause())}
 	frame := inner.frame(definition, w.Order)
 	var numeric bool
 	if f.Windowed {
