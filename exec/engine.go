@@ -98,6 +98,8 @@ type Request struct {
 	Input *catalog.Table
 	// Temporary, if not nil, holds a session's temporary tables, which shadow the others.
 	Temporary *catalog.Catalog
+	// NoHiding, if set, returns the reason why a temporary table may not shadow another just now, or nil.
+	NoHiding func() error
 	// Into, if set, names a table to which Input is added by the names of its columns, in
 	// place of a statement. It is a temporary table if Temporary is set.
 	Into string

@@ -117,6 +117,9 @@ func (q *Query) compile(ctx context.Context, s *sql.Statement) (err error) {
 		q.reading = root.inputs[0]
 		q.root = &step{root.label, root.inputs, func(r *run, out sink) error {
 			r.tables = q.target.tables
+			if err := q.engine.CheckHiding(q.request, r.tables, q.target.name); err != nil {
+				return err
+			}
 			return root.produce(r, out)
 		}}
 	case sql.Delete:
@@ -174,6 +177,8 @@ func (q *Query) targets(names []sql.Name, mayBeMissing bool) (all []target, _ er
 			continue
 		} else if missing {
 			return nil, fmt.Errorf("%w%s", err, sql.Suggestion(name.Table, tablesOf{Query: q}.List()))
+		} else if errors.Is(err, errHiding) {
+			return nil, err
 		}
 		tables, err := q.catalogOf(found.schema) // Any other error is that of a damaged table, which may go.
 		if err == nil {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"warpflight/exec/catalog"
+	"warpflight/gpu/types"
 	"warpflight/plan/ir"
 	"warpflight/plan/sql"
 )
@@ -20,6 +21,8 @@ type pin struct {
 // inputName is what the request's input is pinned under when no name in the statement can reach it.
 var inputName = sql.Name{Schema: InputTable}
 
+var errHiding = fmt.Errorf("%w: ambiguous name", types.ErrInvalidArgument)
+
 // find pins the current version of a table. The caller releases it.
 func (q *Query) find(name sql.Name) (pin, error) {
 	r := q.request
@@ -28,6 +31,11 @@ func (q *Query) find(name sql.Name) (pin, error) {
 	}
 	if name.Schema != sql.PublicSchema && r.Temporary != nil {
 		if table, err := r.Temporary.Pin(name.Table); !errors.Is(err, catalog.ErrNotFound) {
+			if reason := r.noHiding(); reason != nil && name.Schema == "" && has(q.engine.tables, name.Table) {
+				table.Release()
+				return pin{}, fmt.Errorf("%w: %.200q is both a temporary and a public table, so write %s. or %s. before it: %w",
+					errHiding, name.Table, sql.TemporarySchema, sql.PublicSchema, reason)
+			}
 			return pin{table, sql.TemporarySchema}, err
 		}
 	}
@@ -36,6 +44,31 @@ func (q *Query) find(name sql.Name) (pin, error) {
 	}
 	table, err := q.engine.tables.Pin(name.Table)
 	return pin{table, sql.PublicSchema}, err
+}
+
+func (r Request) noHiding() error {
+	if r.NoHiding == nil {
+		return nil
+	}
+	return r.NoHiding()
+}
+
+func has(tables *catalog.Catalog, name string) bool {
+	table, err := tables.Pin(name)
+	table.Release()
+	return !errors.Is(err, catalog.ErrNotFound)
+}
+
+// CheckHiding refuses a write to one of tables that would make a temporary table shadow another against r.NoHiding.
+func (e *Engine) CheckHiding(r Request, tables *catalog.Catalog, name string) error {
+	other := e.tables
+	if tables == other {
+		other = r.Temporary
+	}
+	if reason := r.noHiding(); reason != nil && !has(tables, name) && has(other, name) {
+		return fmt.Errorf("%w: %.200q would be both a temporary and a public table, so choose another name: %w", errHiding, name, reason)
+	}
+	return nil
 }
 
 // catalogOf returns the tables of a schema.

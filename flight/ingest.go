@@ -42,6 +42,9 @@ func (c *caller) ingest(ctx context.Context, command *sqlpb.CommandStatementInge
 		return 0, err
 	}
 	name := command.GetTable()
+	if err := c.engine.CheckHiding(c.within(exec.Request{}), tables, name); err != nil {
+		return 0, err
+	}
 	mode, err := ingestMode(tables, name, command.GetTableDefinitionOptions())
 	if err != nil {
 		return 0, err

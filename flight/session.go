@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 
+	"warpflight/exec"
 	"warpflight/exec/catalog"
 )
 
@@ -27,6 +28,8 @@ var sessionLimits = limits{entries: 10_000, perConnection: 10_000, idle: time.Ho
 var proxyHeaders = []string{"forwarded", "x-forwarded-for", "x-forwarded-proto"}
 
 var errSessionEnded = fmt.Errorf("%w: the session has ended, and its temporary tables and options with it; connect again", errGone)
+
+var errUnnamed = errors.New("this client returns no cookie " + sessionCookie + ", and would reach the public table after an unseen reconnection")
 
 // session is a client's temporary tables and options. A call names it by a
 // cookie, by its bearer token, or else by the connection that it comes on.
@@ -51,6 +54,14 @@ func (s *session) grace(quiet time.Duration) time.Duration {
 		return 0
 	}
 	return max(leastGrace, 2*quiet)
+}
+
+// noHiding keeps a client from relying on a temporary table that a reconnection would swap for a public one.
+func (s *session) noHiding() error {
+	if s.resumable.Load() {
+		return nil
+	}
+	return errUnnamed
 }
 
 // enter keeps the tables until leave. It fails if the session has ended.
@@ -162,7 +173,7 @@ func (c *caller) openSession(ctx context.Context) (err error) {
 		return nil
 	}
 	opened, holder := &session{tables: catalog.Catalog{PackRows: c.Tables.PackRows}, calls: 1}, conn
-	opened.resumable.Store(takesToken(ctx))
+	opened.resumable.Store(takesToken(ctx) || len(sessionCookies(ctx)) > 0)
 	if isProxied(ctx) {
 		holder = nil
 	}
@@ -175,11 +186,18 @@ func (c *caller) openSession(ctx context.Context) (err error) {
 	return nameSession(ctx, opened.id)
 }
 
+// sessionCookies returns those of a call. An empty one is a client's promise to return the one that it gets.
+func sessionCookies(ctx context.Context) []*http.Cookie {
+	header := http.Header{"Cookie": metadata.ValueFromIncomingContext(ctx, "cookie")}
+	return (&http.Request{Header: header}).CookiesNamed(sessionCookie)
+}
+
 // namedSession returns the name that a call has brought back, or nothing.
 func namedSession(ctx context.Context) string {
-	header := http.Header{"Cookie": metadata.ValueFromIncomingContext(ctx, "cookie")}
-	if cookie, err := (&http.Request{Header: header}).Cookie(sessionCookie); err == nil && cookie.Value != "" {
-		return cookie.Value
+	for _, cookie := range sessionCookies(ctx) {
+		if cookie.Value != "" {
+			return cookie.Value
+		}
 	}
 	for _, token := range metadata.ValueFromIncomingContext(ctx, authorizationHeader) {
 		if _, id, ok := strings.Cut(token, sessionMark); ok {
@@ -210,6 +228,14 @@ func nameSession(ctx context.Context, id string) error {
 		header.Set(authorizationHeader, "Bearer "+handshakeToken+sessionMark+id)
 	}
 	return grpc.SetHeader(ctx, header)
+}
+
+// within returns a request with the session's tables.
+func (c *caller) within(request exec.Request) exec.Request {
+	if c.session != nil {
+		request.Temporary, request.NoHiding = &c.session.tables, c.session.noHiding
+	}
+	return request
 }
 
 // temporary returns the session's tables, or nil.

@@ -65,16 +65,15 @@ type statementKey struct {
 
 // withRequest calls the engine. It opens a session if the statement turns out to need one.
 func withRequest[T any](ctx context.Context, c *caller, st *statement, call func(exec.Request) (T, error)) (T, error) {
-	request := exec.Request{SQL: st.sql, Plan: st.plan, Temporary: c.temporary(), Decode: true, Classic: st.classic}
-	result, err := call(request)
+	request := exec.Request{SQL: st.sql, Plan: st.plan, Decode: true, Classic: st.classic}
+	result, err := call(c.within(request))
 	if !errors.Is(err, exec.ErrNoSession) {
 		return result, err
 	}
 	if err := c.openSession(ctx); err != nil {
 		return result, err
 	}
-	request.Temporary = c.temporary()
-	return call(request)
+	return call(c.within(request))
 }
 
 // prepare returns the query of a statement. The caller releases or keeps it.

@@ -1,5 +1,6 @@
 """Flight SQL call by call, with pyarrow alone."""
 
+import contextlib
 import re
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 import samples
 from harness import statement
 from pyarrow import flight
+from relay import Relay
 
 from warpflight import _flightsql as flightsql
 from warpflight._flightsql import act, descriptor
@@ -209,6 +211,41 @@ def test_a_session_ends_with_a_connection_that_returned_no_cookie(server):
     assert server.drop_all() == 0
     with pytest.raises(pa.ArrowKeyError, match="session has ended"):
         server.client.do_get(ticket).read_all()
+
+
+def test_no_temporary_table_hides_another_from_a_client_that_returns_no_cookie(server):
+    server.put("t", TABLE)
+    with Relay(server) as relay, flight.connect(f"grpc://{relay.address}") as client:
+
+        def run(text):
+            return client.do_get(ticket_of(client, statement(text))).read_all().to_pydict()
+
+        def ingest(name, temporary):
+            message = {1: {1: MISSING_CREATE, 2: EXISTS_APPEND}, 2: name, 5: temporary}
+            return flightsql.put(client, descriptor("CommandStatementIngest", message), pa.table({"n": [7]}))
+
+        ingest("u", temporary=True)
+        assert run("TABLE u") == {"n": [7]}
+        for text in ['CREATE TEMP TABLE "T" (n int)', "SELECT 1 INTO pg_temp.t", "CREATE TABLE u (n int)"]:
+            with pytest.raises(pa.ArrowInvalid, match=r"another name.*cookie"):
+                run(text)
+        for name, temporary in [("t", True), ("u", False)]:
+            with pytest.raises(pa.ArrowInvalid, match="another name"):
+                ingest(name, temporary)
+
+        server.put("u", TABLE)
+        for text in ["TABLE u", "DROP TABLE IF EXISTS u", "DELETE FROM u", "TRUNCATE u", "INSERT INTO u VALUES (1)"]:
+            with pytest.raises(pa.ArrowInvalid, match=r"write pg_temp\. or public\."):
+                run(text)
+        ingest("u", temporary=True)
+        assert (run("TABLE pg_temp.u"), run("TABLE public.u")) == ({"n": [7, 7]}, TABLE.to_pydict())
+
+        relay.cut()
+        with contextlib.suppress(flight.FlightUnavailableError):  # A call may be the first to see the cut.
+            run("SELECT 1")
+        with pytest.raises(pa.ArrowKeyError):
+            run("DROP TABLE pg_temp.u")
+    assert server.get("t") == server.get("u") == TABLE
 
 
 class Jar(flight.ClientMiddleware):

@@ -1,5 +1,6 @@
 """The Python package: servers, connections, uploads and results."""
 
+import contextlib
 import datetime
 import gc
 import os
@@ -21,6 +22,7 @@ import samples
 from certificates import PASSWORD, TOKEN, USER, make_secrets
 from harness import BINARY, DEVICE, PATIENCE_SECONDS, ROOT, Server
 from plans import Plan
+from relay import Relay
 
 import warpflight
 from warpflight import _upload
@@ -213,14 +215,16 @@ def test_parameters_stay_values(db):
         db.sql("SELECT ?", "a")
 
 
-def test_writes_and_temporary_tables(db, server):
-    db.sql("CREATE TEMP TABLE t (n int)")
-    assert db.sql("INSERT INTO t VALUES (?), (2)", [1]).rows_written == 2
-    with warpflight.connect(server.address) as other, pytest.raises(warpflight.NotFoundError):
-        other.sql("TABLE t")
-    db.client.close()  # As gRPC does when a connection has been idle.
-    db.client = pa.flight.FlightClient(db.address, middleware=[db._session])
-    assert db.sql("TABLE t").to_pylist() == [{"n": 1}, {"n": 2}]
+def test_a_temporary_table_outlasts_its_connection(server):
+    server.put("t", pa.table({"n": [0]}))
+    with Relay(server) as relay, warpflight.connect(relay.address) as db:
+        db.sql("CREATE TEMP TABLE t (n int)")
+        relay.cut()
+        with contextlib.suppress(warpflight.UnavailableError):  # A call may be the first to see the cut.
+            db.info()
+        assert db.sql("INSERT INTO t VALUES (?), (2)", [1]).rows_written == 2
+        assert db.sql("TABLE t").to_pylist() == [{"n": 1}, {"n": 2}]
+        assert server.sql("TABLE t").to_pylist() == [{"n": 0}]
 
 
 @pytest.mark.parametrize(

@@ -128,7 +128,7 @@ def test_a_long_table_keeps_every_row(server, sql):
 
 def test_a_closed_pipe_ends_the_session_quietly(server):
     server.put("long", pa.table({"n": range(200_000)}))
-    query = "CREATE TEMP TABLE mine AS SELECT * FROM long; SELECT * FROM mine"
+    query = "CREATE TEMP TABLE long AS SELECT * FROM long; SELECT * FROM long"
     command = [BINARY, "sql", "--addr", server.address, "-f", "csv", query]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         assert process.stdout.readline() == b"n\n"

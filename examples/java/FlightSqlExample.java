@@ -42,11 +42,11 @@ public class FlightSqlExample {
               .setIfExists(TableDefinitionOptions.TableExistsOption.TABLE_EXISTS_OPTION_FAIL)
               .build();
       boolean temporary = true;
-      long rows = client.executeIngest(orders, new ExecuteIngestOptions("orders", create, temporary, null, null, Map.of()));
+      long rows = client.executeIngest(orders, new ExecuteIngestOptions("new_orders", create, temporary, null, null, Map.of()));
       System.out.println("Ingested " + rows + " rows");
 
-      print(client, client.execute("SELECT city, sum(price) AS total FROM orders GROUP BY city ORDER BY city"));
-      print(client, client.executeSubstrait(ordersIn("Oslo")));
+      print(client, client.execute("SELECT city, sum(price) AS total FROM new_orders GROUP BY city ORDER BY city"));
+      print(client, client.executeSubstrait(ordersIn("new_orders", "Oslo")));
     }
   }
 
@@ -64,11 +64,11 @@ public class FlightSqlExample {
     return orders;
   }
 
-  /** Returns the plan of SELECT * FROM orders WHERE city = the given one. */
-  static SubstraitPlan ordersIn(String city) {
+  /** Returns the plan of SELECT * FROM table WHERE city = the given one. */
+  static SubstraitPlan ordersIn(String table, String city) {
     SubstraitBuilder b = new SubstraitBuilder(DefaultExtensionCatalog.DEFAULT_COLLECTION);
     List<String> names = List.of("city", "price");
-    Rel scan = b.namedScan(List.of("orders"), names, List.of(TypeCreator.NULLABLE.STRING, TypeCreator.NULLABLE.I64));
+    Rel scan = b.namedScan(List.of(table), names, List.of(TypeCreator.NULLABLE.STRING, TypeCreator.NULLABLE.I64));
     Rel filter = b.filter(input -> b.equal(b.fieldReference(input, 0), b.str(city)), scan);
     Plan plan = b.plan(Plan.Root.builder().input(filter).names(names).build());
     io.substrait.proto.Plan message = new PlanProtoConverter().toProto(plan);

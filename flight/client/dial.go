@@ -69,9 +69,11 @@ func Dial(o Options) (*Client, error) {
 		grpc.WithInitialWindowSize(window), grpc.WithInitialConnWindowSize(window),
 		grpc.WithIdleTimeout(0), // The session lasts as long as the connection.
 	}
+	always := headers{"cookie": "arrow_flight_session_id="} // It tells the server that we return its cookie.
 	if header := o.authorization(); header != "" {
-		options = append(options, grpc.WithPerRPCCredentials(header))
+		always["authorization"] = header
 	}
+	options = append(options, grpc.WithPerRPCCredentials(always))
 	flight, err := pb.NewClientWithMiddleware(o.Address, nil, []pb.ClientMiddleware{pb.NewClientCookieMiddleware()}, options...)
 	if err != nil {
 		return nil, err
@@ -98,24 +100,24 @@ func (o *Options) resolve() error {
 	return nil
 }
 
-func (o *Options) authorization() authorization {
+func (o *Options) authorization() string {
 	switch {
 	case o.Token != "":
-		return authorization("Bearer " + o.Token)
+		return "Bearer " + o.Token
 	case o.Password != "":
-		return authorization("Basic " + base64.StdEncoding.EncodeToString([]byte(o.User+":"+o.Password)))
+		return "Basic " + base64.StdEncoding.EncodeToString([]byte(o.User+":"+o.Password))
 	}
 	return ""
 }
 
-// authorization is the header that every call carries.
-type authorization string
+// headers are those that every call carries.
+type headers map[string]string
 
-func (a authorization) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
-	return map[string]string{"authorization": string(a)}, nil
+func (h headers) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
+	return h, nil
 }
 
-func (authorization) RequireTransportSecurity() bool { return false } // Dial has seen to that.
+func (headers) RequireTransportSecurity() bool { return false } // Dial has seen to that.
 
 // Close ends the session, with its temporary tables, and the connection.
 func (c *Client) Close() error {

@@ -109,16 +109,16 @@ class FlightSqlTest {
   }
 
   @Test
-  void aTemporaryTableShadowsAnother() throws Exception {
-    ingest("orders", TABLE_NOT_EXIST_OPTION_CREATE, TABLE_EXISTS_OPTION_FAIL, true);
-    ingest("orders", TABLE_NOT_EXIST_OPTION_FAIL, TABLE_EXISTS_OPTION_APPEND, true);
-    assertEquals(6, query("SELECT * FROM orders").size());
-    assertEquals(ORDERS, query("SELECT * FROM public.orders"));
+  void aTemporaryTableHidesNoOtherWithoutCookies() throws Exception {
+    assertFails(FlightStatusCode.INVALID_ARGUMENT, () -> ingest("orders", TABLE_NOT_EXIST_OPTION_CREATE, TABLE_EXISTS_OPTION_FAIL, true));
+    ingest("mine", TABLE_NOT_EXIST_OPTION_CREATE, TABLE_EXISTS_OPTION_FAIL, true);
+    ingest("mine", TABLE_NOT_EXIST_OPTION_FAIL, TABLE_EXISTS_OPTION_APPEND, true);
+    assertEquals(6, query("SELECT * FROM mine").size());
   }
 
   @Test
   void substraitRunsDirectlyAndPrepared() throws Exception {
-    SubstraitPlan plan = FlightSqlExample.ordersIn("Lima");
+    SubstraitPlan plan = FlightSqlExample.ordersIn("orders", "Lima");
     List<String> expected = List.of("Lima\t20", "Lima\t50");
     FlightInfo info = client.executeSubstrait(plan, login);
     assertEquals(expected, rows(info));

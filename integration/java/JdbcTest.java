@@ -264,11 +264,11 @@ class JdbcTest {
 
   @Test
   void temporaryTablesBelongToAConnection() throws SQLException {
-    statement.executeUpdate("CREATE TEMP TABLE mine AS SELECT 1 AS one");
-    assertEquals(List.of("1"), query("SELECT * FROM mine"));
+    statement.executeUpdate("CREATE TEMP TABLE numbers AS SELECT 1 AS one");
+    assertEquals(List.of("1"), query("SELECT one FROM numbers"));
     try (Connection other = connect();
         Statement theirs = other.createStatement()) {
-      assertThrows(SQLException.class, () -> theirs.executeQuery("SELECT * FROM mine"));
+      assertThrows(SQLException.class, () -> theirs.executeQuery("SELECT one FROM numbers"));
     }
   }
 

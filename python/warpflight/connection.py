@@ -28,6 +28,7 @@ T = TypeVar("T")
 Mode = Literal["create", "append", "replace"]
 # What Flight SQL's ingest does if the table exists.
 _IF_EXISTS = {"create": 1, "append": 2, "replace": 3}
+_COOKIE = "arrow_flight_session_id"
 
 
 class Connection:
@@ -155,7 +156,7 @@ class Connection:
 
     def close(self) -> None:
         """Drops the session's temporary tables, and disconnects."""
-        if self._session.cookie:
+        if self._session.id:
             self._tell("CloseSession")
         self.client.close()
 
@@ -212,9 +213,9 @@ def _reconnect(address: str, headers: list[tuple[bytes, bytes]], roots: bytes | 
 
 
 class _Session(flight.ClientMiddlewareFactory):
-    """Returns the server's cookie, so that temporary tables outlast a reconnection."""
+    """Returns the server's cookie, so that temporary tables outlast a reconnection. An empty one promises that."""
 
-    cookie = ""
+    id = ""
 
     def start_call(self, _: object) -> flight.ClientMiddleware:
         return _SessionCall(self)
@@ -225,12 +226,12 @@ class _SessionCall(flight.ClientMiddleware):
         self._session = session
 
     def sending_headers(self) -> dict[str, str]:
-        return {"cookie": self._session.cookie} if self._session.cookie else {}
+        return {"cookie": f"{_COOKIE}={self._session.id}"}
 
     def received_headers(self, headers: dict[str, list[str]]) -> None:
         for header in headers.get("set-cookie", ()):
-            if cookie := SimpleCookie(header).get("arrow_flight_session_id"):
-                self._session.cookie = cookie.value and f"{cookie.key}={cookie.value}"
+            if cookie := SimpleCookie(header).get(_COOKIE):
+                self._session.id = cookie.value
 
 
 def _path(name: str) -> flight.FlightDescriptor:
