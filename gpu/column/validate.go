@@ -33,7 +33,7 @@ func Validate(batch arrow.Record) error {
 func validateBatches(schema types.Schema, batches []arrow.Record) error {
 	for _, batch := range batches {
 		if int(batch.NumCols()) != len(schema.Fields) {
-			return malformed("a batch has %d columns and the schema has %d", batch.NumCols(), len(schema.Fields))
+			return types.Invalidf("a batch has %d columns and the schema has %d", batch.NumCols(), len(schema.Fields))
 		}
 	}
 	errs := make([]error, len(schema.Fields))
@@ -55,7 +55,7 @@ func validateColumn(field types.Field, position int, batches []arrow.Record) err
 	for _, batch := range batches {
 		r := whole(batch.Column(position).Data())
 		if int64(r.rows) != batch.NumRows() {
-			return malformed("%d rows in a batch of %d", r.rows, batch.NumRows())
+			return types.Invalidf("%d rows in a batch of %d", r.rows, batch.NumRows())
 		}
 		if err := v.check(field.Type, r); err != nil {
 			return err
@@ -72,12 +72,8 @@ func validateColumn(field types.Field, position int, batches []arrow.Record) err
 	return nil
 }
 
-func malformed(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", types.ErrInvalidArgument, fmt.Sprintf(format, args...))
-}
-
 func (r run) malformed(row int, format string, args ...any) error {
-	return fmt.Errorf("row %d: %w", r.first-r.data.Offset()+row, malformed(format, args...))
+	return fmt.Errorf("row %d: %w", r.first-r.data.Offset()+row, types.Invalidf(format, args...))
 }
 
 // validator remembers the dictionaries that it has checked, as batches share them.
@@ -130,7 +126,7 @@ func checkShape(t types.DataType, r run) error {
 	case t.IsNested():
 		same = have.ID == t.ID && len(have.Fields) == len(t.Fields)
 		if same && len(r.data.Children()) != len(t.Fields) {
-			return malformed("%d children in an array of type %s", len(r.data.Children()), have)
+			return types.Invalidf("%d children in an array of type %s", len(r.data.Children()), have)
 		}
 	case t.IsDictionary():
 		same = have.IsDictionary()
@@ -143,7 +139,7 @@ func checkShape(t types.DataType, r run) error {
 		return fmt.Errorf("%w: got %s, want %s", types.ErrTypeMismatch, have, t)
 	}
 	if offset, length := r.data.Offset(), r.data.Len(); min(offset, length) < 0 || max(offset, length) > maxArrayLen {
-		return malformed("offset %d and length %d", offset, length)
+		return types.Invalidf("offset %d and length %d", offset, length)
 	}
 	return nil
 }
@@ -182,7 +178,7 @@ func checkBuffers(r run) error {
 		tooShort = short(1, end)
 	}
 	if tooShort {
-		return malformed("a buffer is too short for %d rows of %s", end, r.storage())
+		return types.Invalidf("a buffer is too short for %d rows of %s", end, r.storage())
 	}
 	return nil
 }
@@ -191,18 +187,18 @@ func checkValidity(r run) error {
 	bitmap, claimed := r.buffer(0), r.data.NullN()
 	if len(bitmap) == 0 {
 		if claimed > 0 {
-			return malformed("a null count of %d without a validity bitmap", claimed)
+			return types.Invalidf("a null count of %d without a validity bitmap", claimed)
 		}
 		return nil
 	}
 	if need := bitutil.BytesForBits(int64(r.first + r.rows)); int64(len(bitmap)) < need {
-		return malformed("the validity bitmap has %d bytes and needs %d", len(bitmap), need)
+		return types.Invalidf("the validity bitmap has %d bytes and needs %d", len(bitmap), need)
 	}
 	if claimed < 0 {
 		return nil
 	}
 	if nulls := r.nullCount(); nulls > claimed || (nulls < claimed && r.rows == r.data.Len()) {
-		return malformed("a null count of %d where the validity bitmap has %d nulls", claimed, nulls)
+		return types.Invalidf("a null count of %d where the validity bitmap has %d nulls", claimed, nulls)
 	}
 	return nil
 }
@@ -211,10 +207,10 @@ func checkValidity(r run) error {
 func (v validator) checkChild(field types.Field, r run, i, first, end int) error {
 	data := r.data.Children()[i]
 	if data == nil {
-		return malformed("field %q is missing", field.Name)
+		return types.Invalidf("field %q is missing", field.Name)
 	}
 	if end > data.Len() {
-		return malformed("field %q has %d rows and needs %d", field.Name, data.Len(), end)
+		return types.Invalidf("field %q has %d rows and needs %d", field.Name, data.Len(), end)
 	}
 	if err := v.check(field.Type, r.child(i, first, end-first)); err != nil {
 		return fmt.Errorf("field %q: %w", field.Name, err)
@@ -240,7 +236,7 @@ func checkListExtents(r run) (first, end int, err error) {
 	case *arrow.FixedSizeListType:
 		size := int(t.Len())
 		if r.first+r.rows > limit/size {
-			return 0, 0, malformed("%d lists of %d need more than %d elements", r.first+r.rows, size, limit)
+			return 0, 0, types.Invalidf("%d lists of %d need more than %d elements", r.first+r.rows, size, limit)
 		}
 		return r.first * size, (r.first + r.rows) * size, nil
 	case *arrow.ListViewType, *arrow.LargeListViewType:
@@ -280,7 +276,7 @@ func (v validator) checkKeys(t types.DataType, r run) error {
 func (v validator) checkDictionary(t types.DataType, r run) error {
 	keys, ok := r.keys()
 	if !ok {
-		return malformed("a dictionary without keys")
+		return types.Invalidf("a dictionary without keys")
 	}
 	if err := v.checkKeys(t, r); err != nil {
 		return err

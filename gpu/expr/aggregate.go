@@ -88,7 +88,7 @@ func (a *Aggregate) WithFilter(filter Expr) (_ *Aggregate, err error) {
 // Substrait's mean and median of integers are integers. A producer that
 // declares a float or a decimal for one means the fraction to be kept.
 func (a *Aggregate) Declared(t types.DataType) (*Aggregate, error) {
-	if a.Name != Avg && a.Name != Median || !isInteger(a.Type()) || !t.IsFloatingPoint() && !t.IsFixedPoint() {
+	if a.Name != Avg && a.Name != Median || !a.Type().IsInteger() || !t.IsFloatingPoint() && !t.IsFixedPoint() {
 		return a, nil
 	}
 	to := float64Type

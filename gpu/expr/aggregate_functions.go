@@ -121,7 +121,7 @@ func asAggregates(functions []*Function) []*Function {
 	return functions
 }
 
-func isAmount(t types.DataType) bool { return isNumber(t) || isDuration(t) }
+func isAmount(t types.DataType) bool { return t.IsNumber() || isDuration(t) }
 
 func bindCount(c *Call) error {
 	c.typ = types.Of(types.Int64)
@@ -163,7 +163,7 @@ func bindTotal(c *Call) error {
 }
 
 func bindProduct(c *Call) error {
-	if err := c.require(isNumber, types.Of(types.Int32)); err != nil {
+	if err := c.require(types.DataType.IsNumber, types.Of(types.Int32)); err != nil {
 		return err
 	}
 	if c.typ = c.argType(0); c.typ.IsFixedPoint() {
@@ -190,7 +190,7 @@ func moment(name string, args int, doc string, options []Option, aliases ...stri
 		Name: name, Aliases: aliases, Signature: map[int]string{1: "(number)", 2: "(number, number)"}[args], Doc: doc,
 		Nulls: MayBeNull, Fallible: true, Options: append(options, roundingOption), arity: exactly(args),
 		bind: func(c *Call) error {
-			if err := c.require(isNumber, float64Type); err != nil {
+			if err := c.require(types.DataType.IsNumber, float64Type); err != nil {
 				return err
 			}
 			if c.typ = c.argType(0); c.typ.ID != types.Float32 || c.argType(args-1).ID != types.Float32 {
@@ -224,7 +224,7 @@ func (c *Call) quantiles() (Quantiles, error) {
 		q.Of, parameter = c.args[1], c.args[0]
 	}
 	l, ok := parameter.(*Literal)
-	if !ok || l.null || !isNumber(l.typ) || ends != "" && !isInteger(l.typ) {
+	if !ok || l.null || !l.typ.IsNumber() || ends != "" && !l.typ.IsInteger() {
 		return q, c.refuseTypes()
 	}
 	var value float64
@@ -260,7 +260,7 @@ func bindQuantile(c *Call) error {
 	}
 	c.typ = ValueType(q.Of.Type())
 	switch between := q.Interpolation == "LINEAR" || q.Interpolation == "MIDPOINT"; {
-	case c.typ.IsNested(), between && !isNumber(c.typ):
+	case c.typ.IsNested(), between && !c.typ.IsNumber():
 		return c.refuseTypes()
 	case c.Option(boundariesOption.Name) != "":
 		c.typ = listOf(c.typ)

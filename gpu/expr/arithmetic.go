@@ -140,7 +140,7 @@ func signChange(name, doc string, aliases ...string) *Function {
 		Name: name, Aliases: aliases, Signature: "(number) or (interval)", Doc: doc, arity: exactly(1),
 		Fallible: true, Options: []Option{overflowOption},
 		bind: func(c *Call) error {
-			accept := func(t types.DataType) bool { return isNumber(t) || isInterval(t) }
+			accept := func(t types.DataType) bool { return t.IsNumber() || t.IsInterval() }
 			if err := c.require(accept, types.Of(types.Int32)); err != nil {
 				return err
 			}
@@ -156,7 +156,7 @@ func signChange(name, doc string, aliases ...string) *Function {
 }
 
 func bindSign(c *Call) error {
-	if err := c.require(isNumber, types.Of(types.Int32)); err != nil {
+	if err := c.require(types.DataType.IsNumber, types.Of(types.Int32)); err != nil {
 		return err
 	}
 	c.typ, c.code.Header = c.argType(0), arithmeticHeader
@@ -173,11 +173,11 @@ func bindSign(c *Call) error {
 func (c *Call) makeNumeric() (err error) {
 	fallback := types.Of(types.Int32)
 	for i := range c.args {
-		if isNumber(c.argType(i)) {
+		if c.argType(i).IsNumber() {
 			fallback = c.argType(i)
 		}
 	}
-	if err := c.require(isNumber, fallback); err != nil {
+	if err := c.require(types.DataType.IsNumber, fallback); err != nil {
 		return err
 	}
 	c.code.Header = arithmeticHeader

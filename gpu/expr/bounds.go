@@ -16,7 +16,7 @@ type Bounds struct {
 
 // Bounds returns those of an exact number that fits 64 bits. Any hold for a null.
 func (l *Literal) Bounds() Bounds {
-	if !isExact(l.typ) || int64(l.hi) != int64(l.lo)>>63 {
+	if !l.typ.IsExact() || int64(l.hi) != int64(l.lo)>>63 {
 		return Bounds{}
 	}
 	return Bounds{int64(l.lo), int64(l.lo), true}
@@ -26,14 +26,14 @@ func (l *Literal) Bounds() Bounds {
 // arithmetic that is proved to fit 64 bits is done in them, without checks. The code
 // depends on that verdict alone, and not on the bounds.
 func (c *Call) Within(args []Bounds) (Code, Bounds) {
-	if !isExact(c.typ) {
+	if !c.typ.IsExact() {
 		return c.code, Bounds{}
 	}
 	if c.function == caseFunction {
 		return c.code, chosenBounds(args)
 	}
 	for i, b := range args {
-		if !b.Known || !isExact(c.argType(i)) {
+		if !b.Known || !c.argType(i).IsExact() {
 			return c.code, Bounds{}
 		}
 	}
@@ -83,7 +83,7 @@ func (c *Call) term(i int, args []Bounds, scale int32) term {
 	if shift < 0 || shift > types.Decimal64.MaxPrecision() {
 		return term{}
 	}
-	factor := powerOfTen(shift)
+	factor := PowerOfTen(shift)
 	low, high := big.NewInt(args[i].Low), big.NewInt(args[i].High)
 	return term{"(u64(" + bare(i) + ") * " + strconv.FormatInt(factor.Int64(), 10) + "ull)", []*big.Int{low.Mul(low, factor), high.Mul(high, factor)}}
 }

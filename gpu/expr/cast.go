@@ -94,7 +94,7 @@ func (k caster) write() bool {
 		return !to.Binary && k.print()
 	case from.IsChrono() || to.IsChrono():
 		return k.temporal()
-	case (isNumber(from) || from.IsBoolean()) && (isNumber(to) || to.IsBoolean()):
+	case (from.IsNumber() || from.IsBoolean()) && (to.IsNumber() || to.IsBoolean()):
 		k.number()
 	default:
 		return false
@@ -132,13 +132,13 @@ func (k caster) number() {
 			k.code.Header = floatHeader
 		}
 		k.strict("%s", toFloat(x, from, to))
-	case from.IsFloatingPoint() && isInteger(to):
+	case from.IsFloatingPoint() && to.IsInteger():
 		k.emit(floatHeader, false, "fn::float_to_integer<%s>(%s)", k.target, x)
 	case from.IsFloatingPoint():
 		k.emit(floatHeader, false, "fn::float_to_decimal<%s, %s>(%s)", k.target, shapeOf(to), x)
-	case isInteger(from) && isInteger(to):
+	case from.IsInteger() && to.IsInteger():
 		k.emit(arithmeticHeader, alwaysFits(from, to), "fn::narrow<%s>(i128(%s))", k.target, x)
-	case isInteger(to):
+	case to.IsInteger():
 		k.emit(decimalHeader, alwaysFits(from, to), "fn::decimal_to_integer<%s, %s>(%s)", k.target, shapeOf(from), x)
 	default:
 		k.emit(decimalHeader, alwaysFits(from, to), "fn::rescale<%s, %s, %s>(%s)", k.target, shapeOf(from), shapeOf(to), x)
@@ -156,9 +156,9 @@ func toFloat(x string, from, to types.DataType) string {
 func (k caster) temporal() bool {
 	from, to, x := k.from, k.to, bare(0)
 	switch {
-	case isInteger(from) && (to.TimeOfDay || isDate64(to)):
+	case from.IsInteger() && (to.TimeOfDay || isDate64(to)):
 		return false // Not every count of ticks is a value.
-	case isInteger(from) || isInteger(to):
+	case from.IsInteger() || to.IsInteger():
 		k.emit(arithmeticHeader, false, "fn::narrow<%s>(i128(%s))", k.target, x)
 		return true
 	case from.IsTimestamp() && !isLocal(from) && to.TimeOfDay:
@@ -169,7 +169,7 @@ func (k caster) temporal() bool {
 	unit, safe := tick(from), alwaysFits(from, to) || to.TimeOfDay
 	// A date stored in milliseconds still has to be whole days.
 	coarse := tick(to)
-	if isDate(to) {
+	if to.IsDate() {
 		coarse, safe = nanosPerDay, safe && !isDate64(to)
 	}
 	switch {
@@ -188,13 +188,13 @@ func textForm(t types.DataType) (form, header string) {
 	switch {
 	case t.IsBoolean():
 		return "bool", ""
-	case isInteger(t):
+	case t.IsInteger():
 		return fmt.Sprintf("integer<%s>", DeviceType(t)), ""
 	case t.IsFixedPoint():
 		return fmt.Sprintf("decimal<%s, %s>", DeviceType(t), shapeOf(t)), ""
 	case t.IsFloatingPoint():
 		return fmt.Sprintf("float<%s>", DeviceType(t)), floatTextHeader
-	case isDate(t):
+	case t.IsDate():
 		return fmt.Sprintf("date<%s, %d>", DeviceType(t), nanosPerDay/tick(t)), ""
 	case t.TimeOfDay:
 		return fmt.Sprintf("time<%s, %d>", DeviceType(t), tick(t)), ""
@@ -225,7 +225,7 @@ func (k caster) parse() bool {
 	}
 	if k.from.Binary {
 		k.emit(parseHeader, false, "fn::parse_utf8(%s)", bare(0))
-		return k.to.ID == types.String && !k.to.Binary
+		return k.to.IsText()
 	}
 	k.emit(header, false, "fn::parse_%s(%s)", form, bare(0))
 	return form != ""
@@ -239,10 +239,10 @@ func (k caster) refuseRounding() {
 		to = types.Of(types.Uint8)
 	}
 	switch {
-	case isExact(from) && isExact(to) && (to.Scale < from.Scale || k.to.IsBoolean()),
+	case from.IsExact() && to.IsExact() && (to.Scale < from.Scale || k.to.IsBoolean()),
 		sameTimeline(from, to) && (tick(to) > tick(from) || isDate64(to)):
 		x, y = comparands(x, from, y, to)
-	case from.IsFloatingPoint() && isExact(to):
+	case from.IsFloatingPoint() && to.IsExact():
 		y = toFloat(y, to, from)
 	default:
 		return

@@ -101,17 +101,17 @@ func (c *Call) momentStep(t types.DataType, moment string) {
 // zoned writes a cast between a timestamp in a zone other than UTC and a reading of its clock.
 func (k caster) zoned() (ok bool, err error) {
 	from, to := k.from, k.to
-	reads := isLocal(from) && (to.IsTimestamp() && to.TimeZone == "" || to.TimeOfDay || isText(to))
-	sets := isLocal(to) && (from.IsTimestamp() && from.TimeZone == "" || isText(from))
+	reads := isLocal(from) && (to.IsTimestamp() && to.TimeZone == "" || to.TimeOfDay || to.IsText())
+	sets := isLocal(to) && (from.IsTimestamp() && from.TimeZone == "" || from.IsText())
 	if !reads && !sets || k.Option(onFailureOption.Name) == string(CastExact) {
 		return false, nil
 	}
 	own, err := k.clockNamed(from.TimeZone + to.TimeZone)
 	switch {
-	case isText(to):
+	case to.IsText():
 		k.code.Header, k.code.Scratch = timeTextHeader, longestText
 		k.strict("fn::format_zoned(%s, ${scratch})", own.wall(k.moment(0)))
-	case isText(from):
+	case from.IsText():
 		k.emit(timeTextHeader, false, "fn::parse_zoned<%d>(%s, %s)", tick(to), own, bare(0))
 	case reads:
 		k.emit(timeHeader, to.TimeOfDay, "%s", ticksOf(to, false, own.wall(k.moment(0))))

@@ -23,14 +23,11 @@ func ValueType(t types.DataType) types.DataType {
 func (c *Call) argType(i int) types.DataType { return ValueType(c.args[i].Type()) }
 
 func isFixedSize(t types.DataType) bool { return t.Form == types.FixedSize }
-func isInteger(t types.DataType) bool   { return t.IsIndexType() }
-func isExact(t types.DataType) bool     { return isInteger(t) || t.IsFixedPoint() }
-func isNumber(t types.DataType) bool    { return isExact(t) || t.IsFloatingPoint() }
 
 // sameType reports whether a stored value means the same under both types.
 func sameType(a, b types.DataType) bool {
 	return a.Equal(b) && a.Precision == b.Precision && a.Size == b.Size && isFixedSize(a) == isFixedSize(b) &&
-		isDate(a) == isDate(b) && (!a.IsChrono() || sameTimeline(a, b))
+		a.IsDate() == b.IsDate() && (!a.IsChrono() || sameTimeline(a, b))
 }
 
 // commonType is the type that values of both a and b convert to. It holds all
@@ -43,13 +40,13 @@ func commonType(a, b types.DataType) (types.DataType, error) {
 		return a, nil
 	case a.ID == types.String && b.ID == types.String:
 		return types.Binary(), nil
-	case isInteger(a) && isInteger(b):
+	case a.IsInteger() && b.IsInteger():
 		return commonInteger(a, b), nil
-	case isExact(a) && isExact(b):
+	case a.IsExact() && b.IsExact():
 		x, y := shapeOf(a), shapeOf(b)
 		scale := max(x.scale, y.scale, 0)
 		return shape{min(max(x.whole(), y.whole(), 0)+scale, maxDigits), scale}.decimal(), nil
-	case isNumber(a) && isNumber(b):
+	case a.IsNumber() && b.IsNumber():
 		if fitsFloat32(a) && fitsFloat32(b) {
 			return types.Of(types.Float32), nil
 		}
@@ -61,7 +58,7 @@ func commonType(a, b types.DataType) (types.DataType, error) {
 }
 
 func fitsFloat32(t types.DataType) bool {
-	return t.ID == types.Float32 || isInteger(t) && t.Width() <= 2
+	return t.ID == types.Float32 || t.IsInteger() && t.Width() <= 2
 }
 
 func commonInteger(a, b types.DataType) types.DataType {

@@ -90,7 +90,7 @@ func floatTest(name, doc string, aliases ...string) *Function {
 	return &Function{
 		Name: name, Aliases: aliases, Signature: "(number)", Doc: doc, arity: exactly(1),
 		bind: func(c *Call) error {
-			if err := c.require(isNumber, float64Type); err != nil {
+			if err := c.require(types.DataType.IsNumber, float64Type); err != nil {
 				return err
 			}
 			c.typ, c.code.Header = boolean, compareHeader
@@ -143,10 +143,10 @@ func comparands(x string, a types.DataType, y string, b types.DataType) (string,
 	case a.IsChrono() && tick(a) != tick(b):
 		unit := min(tick(a), tick(b))
 		return inTicks(x, a, unit), inTicks(y, b, unit)
-	case isInteger(a) && isInteger(b):
+	case a.IsInteger() && b.IsInteger():
 		t := DeviceType(commonInteger(a, b))
 		return t + "(" + x + ")", t + "(" + y + ")"
-	case isExact(a) && isExact(b):
+	case a.IsExact() && b.IsExact():
 		p, q := shapeOf(a), shapeOf(b)
 		scale := max(p.scale, q.scale)
 		digits := max(p.whole(), q.whole()) + scale

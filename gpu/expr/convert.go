@@ -21,15 +21,15 @@ func (l *Literal) Convert(to types.DataType) (*Literal, bool) {
 		return &retyped, true
 	case from.ID == types.Float32 && to.ID == types.Float64:
 		return Float64(l.Float()), true
-	case isExact(from) && to.ID == types.Float64:
+	case from.IsExact() && to.ID == types.Float64:
 		v, _ := l.rational().Float64()
 		return Float64(v), true
-	case isExact(from) && to.ID == types.Float32:
+	case from.IsExact() && to.ID == types.Float32:
 		v, _ := l.rational().Float32()
 		return Float32(v), !math.IsInf(float64(v), 0)
-	case isDate64(to) && !isDate(from):
+	case isDate64(to) && !from.IsDate():
 		return nil, false
-	case isExact(from) && isExact(to), sameTimeline(from, to):
+	case from.IsExact() && to.IsExact(), sameTimeline(from, to):
 		v := l.rational()
 		if v.Quo(v, unitOf(to)); v.IsInt() && rangeOf(to).holds(v.Num()) {
 			return stored(to, v.Num()), true
@@ -50,13 +50,14 @@ func unitOf(t types.DataType) *big.Rat {
 	case t.IsChrono():
 		return big.NewRat(tick(t), 1)
 	case t.Scale < 0:
-		return new(big.Rat).SetInt(powerOfTen(-t.Scale))
+		return new(big.Rat).SetInt(PowerOfTen(-t.Scale))
 	default:
-		return new(big.Rat).SetFrac(big.NewInt(1), powerOfTen(t.Scale))
+		return new(big.Rat).SetFrac(big.NewInt(1), PowerOfTen(t.Scale))
 	}
 }
 
-func powerOfTen(n int32) *big.Int {
+// PowerOfTen returns a new 10^n, and 1 for a negative n.
+func PowerOfTen(n int32) *big.Int {
 	if 0 <= n && n <= 18 {
 		return big.NewInt(int64(math.Pow10(int(n)))) // A float64 holds these exactly.
 	}
@@ -89,7 +90,7 @@ func rangeOf(t types.DataType) valueRange {
 	low, end := new(big.Int), new(big.Int)
 	switch {
 	case t.IsFixedPoint():
-		end = powerOfTen(t.Precision)
+		end = PowerOfTen(t.Precision)
 		low.Sub(one, end)
 	case t.TimeOfDay:
 		end.SetInt64(nanosPerDay / tick(t))

@@ -79,7 +79,7 @@ func bindAssumeTimezone(c *Call) error {
 		return err
 	}
 	result := instants
-	if !isDate(c.argType(0)) {
+	if !c.argType(0).IsDate() {
 		result.ID = c.argType(0).ID
 	}
 	own, err := c.clockArgument(1)
@@ -132,7 +132,7 @@ func bindRoundTemporal(c *Call) error {
 	}
 	// A finer origin would put results between the values of the type.
 	x, from := c.argType(0), c.argType(origin)
-	if !sameTimeline(x, from) || tick(from) < tick(x) || isDate(x) && !isDate(from) {
+	if !sameTimeline(x, from) || tick(from) < tick(x) || x.IsDate() && !from.IsDate() {
 		return c.refuseTypes()
 	}
 	own, err := c.clockOf(0, zoneAt)
@@ -178,7 +178,7 @@ func (c *Call) roundTimeStep(own clock, origin string) error {
 	if n := multiple.Int().Int64(); !multiple.null && (n < 1 || n > math.MaxInt32) {
 		return fmt.Errorf("%w: a multiple of %d", types.ErrInvalidArgument, n)
 	}
-	if s.months > 0 && t.TimeOfDay || s.months == 0 && (int64(s.fixed) < tick(t) || isDate(t) && s.fixed < oneDay) {
+	if s.months > 0 && t.TimeOfDay || s.months == 0 && (int64(s.fixed) < tick(t) || t.IsDate() && s.fixed < oneDay) {
 		return c.refuseOption(unitOption.Name)
 	}
 	c.momentStep(t, fmt.Sprintf("%s.utc_nearby(fn::round_time(fn::TimeRounding::%s, %s, %s, %d, greater(i64(%s), i64(1)) * %d))",

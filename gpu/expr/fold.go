@@ -40,7 +40,7 @@ func Fold(e Expr) *Literal {
 var holdsFor = map[string][]int{"equal": {0}, "not_equal": {-1, 1}, "lt": {-1}, "lte": {-1, 0}, "gt": {1}, "gte": {0, 1}}
 
 func (l *Literal) foldCast(to types.DataType) *Literal {
-	if l.typ.ID == types.String && !l.typ.Binary && to.IsTimestamp() {
+	if l.typ.IsText() && to.IsTimestamp() {
 		day, err := time.Parse(time.DateOnly, l.text)
 		if err != nil {
 			return nil
@@ -72,7 +72,7 @@ func foldArithmetic(name string, x, y *Literal, result types.DataType) *Literal 
 		}
 		return dateOf(day.AddDate(0, months, 0)).foldCast(result)
 	}
-	numbers := isExact(x.typ) && isExact(y.typ) && isExact(result)
+	numbers := x.typ.IsExact() && y.typ.IsExact() && result.IsExact()
 	times := x.typ.IsChrono() && y.typ.IsChrono() && result.IsChrono() && name != "multiply"
 	if !numbers && !times {
 		return nil
@@ -95,7 +95,7 @@ func foldArithmetic(name string, x, y *Literal, result types.DataType) *Literal 
 // Unit is what a stored 1 stands for in an exact number, or in nanoseconds in a
 // time. It is 0 for any other type.
 func Unit(t types.DataType) float64 {
-	if t = ValueType(t); !isExact(t) && !t.IsChrono() {
+	if t = ValueType(t); !t.IsExact() && !t.IsChrono() {
 		return 0
 	}
 	if t.Scale == 0 && !t.IsChrono() {

@@ -52,12 +52,12 @@ func (b Bound) Distance(key types.DataType) (*big.Rat, error) {
 	key, t := ValueType(key), b.Offset.typ
 	var distance *big.Rat
 	switch {
-	case isDate(key) && isInteger(t):
+	case key.IsDate() && t.IsInteger():
 		distance = new(big.Rat).Mul(b.Offset.rational(), big.NewRat(nanosPerDay, tick(key)))
-	case isNumber(key) && t.IsFloatingPoint():
+	case key.IsNumber() && t.IsFloatingPoint():
 		distance = new(big.Rat).SetFloat64(b.Offset.Float())
 		distance.Quo(distance, unitOf(key))
-	case isNumber(key) && isExact(t), key.IsChrono() && isDuration(t):
+	case key.IsNumber() && t.IsExact(), key.IsChrono() && isDuration(t):
 		distance = new(big.Rat).Quo(b.Offset.rational(), unitOf(key))
 	default:
 		return nil, fmt.Errorf("%w: a frame offset of %s on a key of %s", types.ErrInvalidType, t, key)
@@ -82,7 +82,7 @@ func (b Bound) check(isRange bool) error {
 		return fmt.Errorf("%w: a frame offset in months", types.ErrUnsupported)
 	case isRange && t.IsFloatingPoint():
 		valid = b.Offset.Float() >= 0 && !math.IsInf(b.Offset.Float(), 1)
-	case isInteger(t), isRange && (t.IsFixedPoint() || isDuration(t)):
+	case t.IsInteger(), isRange && (t.IsFixedPoint() || isDuration(t)):
 		valid = b.Offset.Int().Sign() >= 0
 	default:
 		return fmt.Errorf("%w: a frame offset of %s", types.ErrInvalidType, t)

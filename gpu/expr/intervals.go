@@ -6,8 +6,6 @@ import (
 	"warpflight/gpu/types"
 )
 
-func isInterval(t types.DataType) bool { return isDuration(t) || t.IsMonthInterval() }
-
 // shiftByMonths moves a date, a timestamp or a year-month interval by such an interval.
 func (c *Call) shiftByMonths(symbol string) error {
 	if c.argType(0).IsMonthInterval() && len(c.args) == 2 {
@@ -44,10 +42,10 @@ func (c *Call) daysBetween() error {
 
 // bindIntervalProduct multiplies an interval and an integer, in either order.
 func bindIntervalProduct(c *Call) error {
-	if isInterval(c.argType(0)) {
+	if c.argType(0).IsInterval() {
 		c.args[0], c.args[1] = c.args[1], c.args[0]
 	}
-	if err := c.takes(aCount, parameter{isInterval, types.MonthInterval()}); err != nil {
+	if err := c.takes(aCount, parameter{types.DataType.IsInterval, types.MonthInterval()}); err != nil {
 		return err
 	}
 	c.typ, c.code.Header = c.argType(1), arithmeticHeader

@@ -57,7 +57,7 @@ func NewInt(t types.DataType, v int64) (*Literal, error) { return NewBigInt(t, b
 // NewBigInt returns a literal of a type that is stored as an integer: v is an
 // integer, the digits of a decimal without its point, or a count of ticks.
 func NewBigInt(t types.DataType, v *big.Int) (*Literal, error) {
-	if !isExact(t) && !t.IsChrono() && !t.IsMonthInterval() {
+	if !t.IsExact() && !t.IsChrono() && !t.IsMonthInterval() {
 		return nil, fmt.Errorf("literal: %w: %s is not stored as an integer", types.ErrInvalidType, t)
 	}
 	if err := checkDecimal(t); err != nil {

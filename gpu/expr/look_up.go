@@ -30,7 +30,7 @@ func NewLookUp(value Expr, keys, results []*Literal) Expr {
 		if key.null {
 			continue
 		}
-		if !key.typ.Equal(t) && (!isInteger(key.typ) || !isInteger(t)) || key.typ.Form != t.Form && t.ID != types.String {
+		if !key.typ.Equal(t) && (!key.typ.IsInteger() || !t.IsInteger()) || key.typ.Form != t.Form && t.ID != types.String {
 			return nil
 		}
 		if converted, ok := key.asElement(t); ok {

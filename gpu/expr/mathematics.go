@@ -53,7 +53,7 @@ var mathematicalFunctions = []*Function{
 	{
 		Name: "bitwise_not", Aliases: []string{"bit_wise_not"}, Signature: "(integer)", Doc: "x with each bit flipped.", arity: exactly(1),
 		bind: func(c *Call) error {
-			err := c.require(isInteger, int64Type)
+			err := c.require(types.DataType.IsInteger, int64Type)
 			c.typ = c.argType(0)
 			c.strict("%s(~%s)", DeviceType(c.typ), bare(0))
 			return err
@@ -136,14 +136,14 @@ func (c *Call) realStep(device string, o outcome) error {
 
 func bindSquareRoot(c *Call) error {
 	o := c.onDomainError()
-	if isExact(c.argType(0)) {
+	if c.argType(0).IsExact() {
 		o = outcome{}.with(FaultDomain, strings.Replace(cmp.Or(c.domainChoice(), "ERROR"), "NAN", "NULL", 1))
 	}
 	return c.realStep("sqrt", o)
 }
 
 func bindPower(c *Call) error {
-	if !isInteger(c.argType(0)) || !isInteger(c.argType(1)) {
+	if !c.argType(0).IsInteger() || !c.argType(1).IsInteger() {
 		return c.realStep("pow", outcome{}.with(FaultDomain, c.Option(complexOption.Name)))
 	}
 	c.typ, c.code.Header = int64Type, mathHeader
@@ -151,7 +151,7 @@ func bindPower(c *Call) error {
 	return c.takes(aCount)
 }
 
-func isWhole(t types.DataType) bool { return isExact(t) && t.Scale == 0 }
+func isWhole(t types.DataType) bool { return t.IsExact() && t.Scale == 0 }
 
 func bindFactorial(c *Call) error {
 	if err := c.require(isWhole, int64Type); err != nil {
@@ -199,7 +199,7 @@ func bitShift(name, doc string, aliases ...string) *Function {
 	return &Function{
 		Name: name, Aliases: aliases, Signature: "(integer, integer)", Doc: doc, arity: exactly(2), Fallible: true,
 		bind: func(c *Call) error {
-			err := c.takes(parameter{isInteger, types.Of(types.Int32)}, aCount)
+			err := c.takes(parameter{types.DataType.IsInteger, types.Of(types.Int32)}, aCount)
 			c.typ, c.code.Header = c.argType(0), mathHeader
 			c.checked(raisingUnless(err == nil && c.isAtLeast(1, 0), FaultDomain), "fn::%s(%s, %s)", name, bare(0), bare(1))
 			return err

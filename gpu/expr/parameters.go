@@ -16,13 +16,11 @@ type parameter struct {
 }
 
 var (
-	aString = parameter{isText, stringType}
-	aNumber = parameter{isNumber, float64Type}
+	aString = parameter{types.DataType.IsText, stringType}
+	aNumber = parameter{types.DataType.IsNumber, float64Type}
 	// aCount is an integer, which device code takes as an i64.
-	aCount = parameter{isInteger, int64Type}
+	aCount = parameter{types.DataType.IsInteger, int64Type}
 )
-
-func isText(t types.DataType) bool { return t.ID == types.String && !t.Binary }
 
 // takes checks the arguments. The last parameter stands for any further ones.
 func (c *Call) takes(parameters ...parameter) error {

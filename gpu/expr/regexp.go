@@ -194,7 +194,7 @@ func withMachine(groupAt int, write func(c *Call, machine, group string)) func(*
 }
 
 func bindRegexpReplace(c *Call) error {
-	flagged := len(c.args) == 4 && isText(c.argType(3))
+	flagged := len(c.args) == 4 && c.argType(3).IsText()
 	fourth, letters := aCount, "g"
 	if flagged {
 		fourth = aString

@@ -34,8 +34,6 @@ func tick(t types.DataType) int64 { return units[unitIndex(t)].tick }
 
 func isDate64(t types.DataType) bool { return t.Form == types.Date64 }
 
-func isDate(t types.DataType) bool { return t.ID == types.TimestampDays || isDate64(t) }
-
 func isDuration(t types.DataType) bool { return t.IsDuration() && !t.TimeOfDay }
 
 // isLocal reports whether t's wall clock is other than UTC's.
@@ -58,10 +56,10 @@ func sameTimeline(a, b types.DataType) bool {
 
 // finer is the type of a timeline that holds the values of both.
 func finer(a, b types.DataType) types.DataType {
-	if isDate(a) && !isDate(b) {
+	if a.IsDate() && !b.IsDate() {
 		return timestampIn(b, a)
 	}
-	if isDate(b) && !isDate(a) {
+	if b.IsDate() && !a.IsDate() {
 		return timestampIn(a, b)
 	}
 	if tick(b) < tick(a) {
@@ -94,19 +92,19 @@ func bindTemporalSum(c *Call) error {
 
 func bindTemporalDifference(c *Call) error {
 	x, y := c.argType(0), c.argType(1)
-	if x.IsTimestamp() && sameTimeline(x, y) && (!isDate(x) || !isDate(y)) {
+	if x.IsTimestamp() && sameTimeline(x, y) && (!x.IsDate() || !y.IsDate()) {
 		return c.temporalStep(types.Of(units[max(unitIndex(x), unitIndex(y))].duration), "-")
 	}
-	if isDate(x) && isDate(y) {
+	if x.IsDate() && y.IsDate() {
 		return c.daysBetween()
 	}
-	if isDate(x) && y.ID == types.Empty {
+	if x.IsDate() && y.ID == types.Empty {
 		if err := c.coerce(1, types.Of(types.DurationDays)); err != nil {
 			return err
 		}
 	}
 	// Substrait types a date less an interval as a date, which is right for whole days.
-	if l, ok := c.args[1].(*Literal); ok && isDate(x) && isDuration(y) {
+	if l, ok := c.args[1].(*Literal); ok && x.IsDate() && isDuration(y) {
 		if days, whole := l.Convert(types.Of(types.DurationDays)); whole {
 			c.args[1] = days
 		}
@@ -124,9 +122,9 @@ func (c *Call) shiftTime(symbol string) error {
 	}
 	x, y := c.argType(0), c.argType(1)
 	switch {
-	case isDate(x) && y.ID == types.DurationDays:
+	case x.IsDate() && y.ID == types.DurationDays:
 		return c.temporalStep(x, symbol)
-	case isDate(x) && isInteger(y):
+	case x.IsDate() && y.IsInteger():
 		return c.shiftByDays(symbol)
 	case x.IsTimestamp() && isDuration(y):
 		return c.temporalStep(timestampIn(x, y), symbol)

@@ -73,8 +73,11 @@ func Columns(exprs ...Expr) []int {
 	return slices.Compact(read)
 }
 
-// Conjuncts splits nested calls of "and" into their operands.
+// Conjuncts splits nested calls of "and" into their operands. A nil e has none.
 func Conjuncts(e Expr) []Expr {
+	if e == nil {
+		return nil
+	}
 	var operands []Expr
 	Walk(e, func(node Expr) bool {
 		if c, ok := node.(*Call); ok && c.function == andFunction {

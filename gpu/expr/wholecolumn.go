@@ -62,7 +62,7 @@ var wholeColumnFunctions = []*Function{
 		Doc:         "Element y of x, counting from 0, or from the end if y is negative. Null if there is none.",
 		WholeColumn: true, Nulls: MayBeNull, arity: exactly(2),
 		bind: func(c *Call) error {
-			if c.args[0].Type().ID != types.List || !isInteger(c.args[1].Type()) {
+			if c.args[0].Type().ID != types.List || !c.args[1].Type().IsInteger() {
 				return c.refuseTypes()
 			}
 			c.typ = c.args[0].Type().Elem()
@@ -87,7 +87,7 @@ var structFieldFunction = &Function{
 			position = Int64(int64(at))
 			c.args = []Expr{c.args[0], position}
 		}
-		if t.ID != types.Struct || !ok || !isInteger(position.typ) || position.null {
+		if t.ID != types.Struct || !ok || !position.typ.IsInteger() || position.null {
 			return c.refuseTypes()
 		}
 		if position.lo >= uint64(len(t.Fields)) {
@@ -136,9 +136,9 @@ func bindKeyOperator(c *Call) error {
 // agree, except that keys which Substrait has no literals for are converted.
 func keysOf(list *Literal, keyType types.DataType) (*Literal, error) {
 	given := list.typ.Elem()
-	converts := isInteger(given) && isInteger(keyType) && keyType.IsUnsigned() ||
+	converts := given.IsInteger() && keyType.IsInteger() && keyType.IsUnsigned() ||
 		given.IsFixedPoint() && keyType.IsFixedPoint() && given.Scale == keyType.Scale ||
-		isDate(given) && isDate(keyType)
+		given.IsDate() && keyType.IsDate()
 	if !given.Equal(keyType) && !converts && given.ID != types.Empty {
 		return nil, fmt.Errorf("%w: the keys are %s, and the dictionary's are %s", types.ErrTypeMismatch, given, keyType)
 	}

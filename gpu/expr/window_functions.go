@@ -74,7 +74,7 @@ func frameValueFunction(name, signature string, args int, doc string, options ..
 
 // countArgument casts an argument that counts rows to int64.
 func (c *Call) countArgument(i int) (err error) {
-	if t := c.argType(i); !isInteger(t) && t.ID != types.Empty {
+	if t := c.argType(i); !t.IsInteger() && t.ID != types.Empty {
 		return c.refuseTypes()
 	}
 	c.args[i], err = NewCast(c.args[i], int64Type, CastError)

@@ -27,3 +27,13 @@ var (
 	// ErrUnsupported means that a request is valid, but cannot be run.
 	ErrUnsupported = errors.New("unsupported")
 )
+
+// Invalidf returns an ErrInvalidArgument with a message.
+func Invalidf(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrInvalidArgument, fmt.Sprintf(format, args...))
+}
+
+// Unsupportedf returns an ErrUnsupported that names what cannot be run.
+func Unsupportedf(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrUnsupported, fmt.Sprintf(format, args...))
+}

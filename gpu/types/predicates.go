@@ -24,8 +24,26 @@ func (t DataType) IsNumericNotBool() bool { return t.within(Int8, Float64) }
 // IsIntegral is true for integers and booleans.
 func (t DataType) IsIntegral() bool { return t.IsIntegralNotBool() || t.IsBoolean() }
 
-// IsIntegralNotBool is true for integers.
-func (t DataType) IsIntegralNotBool() bool { return t.within(Int8, Uint64) && !t.IsMonthInterval() }
+// IsInteger is true for signed and unsigned integers.
+func (t DataType) IsInteger() bool { return t.within(Int8, Uint64) && !t.IsMonthInterval() }
+
+// IsIntegralNotBool is libcudf's name for IsInteger.
+func (t DataType) IsIntegralNotBool() bool { return t.IsInteger() }
+
+// IsExact is true for integers and decimals.
+func (t DataType) IsExact() bool { return t.IsInteger() || t.IsFixedPoint() }
+
+// IsNumber is true for integers, decimals and floats.
+func (t DataType) IsNumber() bool { return t.IsExact() || t.IsFloatingPoint() }
+
+// IsText is true for strings that are not binary.
+func (t DataType) IsText() bool { return t.ID == String && !t.Binary }
+
+// IsDate is true for dates of either width.
+func (t DataType) IsDate() bool { return t.ID == TimestampDays || t.Form == Date64 }
+
+// IsInterval is true for year-month intervals, and for durations that are not times of day.
+func (t DataType) IsInterval() bool { return t.IsMonthInterval() || t.IsDuration() && !t.TimeOfDay }
 
 // IsMonthInterval is true for year-month intervals.
 func (t DataType) IsMonthInterval() bool { return t.Form == Months }

@@ -6,7 +6,6 @@
 package build
 
 import (
-	"fmt"
 	"slices"
 
 	"warpflight/gpu/expr"
@@ -27,17 +26,13 @@ type Builder struct {
 	relations, columns int // so far, against the limits
 }
 
-func invalid(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", types.ErrInvalidArgument, fmt.Sprintf(format, args...))
-}
-
 // Count charges a relation of some width to the limits.
 func (b *Builder) Count(columns int) error {
 	if b.relations++; b.relations > MaxRelations {
-		return invalid("the plan has more than %d relations", MaxRelations)
+		return types.Invalidf("the plan has more than %d relations", MaxRelations)
 	}
 	if b.columns += columns; b.columns > MaxColumns {
-		return invalid("the plan's relations have more than %d columns in all", MaxColumns)
+		return types.Invalidf("the plan's relations have more than %d columns in all", MaxColumns)
 	}
 	return nil
 }

@@ -91,7 +91,7 @@ func countColumn(input ir.Rel, op ir.SummaryOp, column int32, includeNulls, nanI
 		return nil, err
 	}
 	if includeNulls == nil || nanIsNull == nil {
-		return nil, invalid("%s needs both include_nulls and nan_is_null", op)
+		return nil, types.Invalidf("%s needs both include_nulls and nan_is_null", op)
 	}
 	summary := summarize(input, op, []int{key}, ir.Equality{})
 	if *includeNulls {

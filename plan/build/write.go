@@ -29,7 +29,7 @@ const LengthKey = "ARROW:FLIGHT:SQL:PRECISION"
 // LengthOf returns the n of a varchar(n), and 0 for any other column.
 func LengthOf(f types.Field) int32 {
 	text, _ := f.Metadata.GetValue(LengthKey)
-	if n, err := strconv.ParseInt(text, 10, 32); err == nil && n > 0 && f.Type.ID == types.String && !f.Type.Binary {
+	if n, err := strconv.ParseInt(text, 10, 32); err == nil && n > 0 && f.Type.IsText() {
 		return int32(n)
 	}
 	return 0

@@ -28,7 +28,7 @@ func (u *Unnester) filter(input ir.Rel, condition expr.Expr) ir.Rel {
 	if !u.Holds(condition) {
 		return filter(input, condition)
 	}
-	first, later := split(conjuncts(condition), u.Holds)
+	first, later := split(expr.Conjuncts(condition), u.Holds)
 	r := filter(input, first...)
 	for _, c := range later {
 		a := u.attacher(r)

@@ -42,13 +42,6 @@ func shift(exprs []expr.Expr, by int) []expr.Expr {
 	return ir.Each(exprs, func(e expr.Expr) expr.Expr { return shiftFrom(e, 0, by) })
 }
 
-func conjuncts(e expr.Expr) []expr.Expr {
-	if e == nil {
-		return nil
-	}
-	return expr.Conjuncts(e)
-}
-
 // readsRow reports whether e reads an input column, and not just stand-ins.
 func readsRow(e expr.Expr) bool {
 	positions := expr.Columns(e)

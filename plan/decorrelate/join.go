@@ -55,7 +55,7 @@ type joiner struct {
 
 func (u *Unnester) join(j Join) ir.Rel {
 	b := &joiner{Unnester: u, left: j.Left, right: j.Right.Rel, kind: j.Kind}
-	if b.conditions = conjuncts(j.Condition); j.Kind == ir.LeftMark && j.NullMarks {
+	if b.conditions = expr.Conjuncts(j.Condition); j.Kind == ir.LeftMark && j.NullMarks {
 		b.conditions, b.tests = nil, b.conditions
 	}
 	if len(j.Right.Outer) > 0 {

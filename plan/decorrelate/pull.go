@@ -123,7 +123,7 @@ func (c *correlation) pullDependent(r ir.Rel) (pulled, bool) {
 	}
 	switch r := r.(type) {
 	case *ir.Filter:
-		local := c.restrict(&p, conjuncts(inline(r.Condition, p.outputs)))
+		local := c.restrict(&p, expr.Conjuncts(inline(r.Condition, p.outputs)))
 		p.rel = filter(p.rel, local...)
 		return p, true
 	case *ir.Project:
@@ -202,7 +202,7 @@ func (c *correlation) pullJoin(r *ir.Join) (pulled, bool) {
 	p := pulled{conditions: slices.Concat(left.conditions, shift(right.conditions, n)), outputs: slices.Concat(left.outputs, shift(right.outputs, n))}
 	condition := inline(must(r.Condition()), p.outputs)
 	if r.Kind == ir.Inner {
-		local := c.restrict(&p, conjuncts(condition))
+		local := c.restrict(&p, expr.Conjuncts(condition))
 		p.rel = join(left.rel, right.rel, ir.Inner, local...)
 		return p, true
 	}

@@ -191,7 +191,7 @@ func (p *pass) spreadOf(r ir.Rel, c int) spread {
 		return p.columnsOf(r.Input).spread(r.Exprs[c])
 	case *ir.Filter:
 		s := p.column(r.Input, c)
-		own := slices.DeleteFunc(conjuncts(r.Condition), func(e expr.Expr) bool { return !readsOnly(e, func(other int) bool { return other == c }) })
+		own := slices.DeleteFunc(expr.Conjuncts(r.Condition), func(e expr.Expr) bool { return !readsOnly(e, func(other int) bool { return other == c }) })
 		s.domain = max(s.domain*p.columnsOf(r.Input).selectivityOfAll(own), 1)
 		return s
 	case *ir.Aggregate:

@@ -48,14 +48,6 @@ func including(exprs []expr.Expr, more ...expr.Expr) []expr.Expr {
 	return out
 }
 
-// conjuncts is expr.Conjuncts for a condition that may be nil.
-func conjuncts(condition expr.Expr) []expr.Expr {
-	if condition == nil {
-		return nil
-	}
-	return expr.Conjuncts(condition)
-}
-
 func totalSize(exprs []expr.Expr) (n int) {
 	for _, e := range exprs {
 		n += expr.Size(e)

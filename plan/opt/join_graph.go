@@ -132,7 +132,7 @@ func (g *joinGraph) addJoin(j *ir.Join) []int {
 		g.addEquality(g.termOf(j.LeftKeys[i], l), g.termOf(j.RightKeys[i], r), nullsMatch)
 	}
 	both := slices.Concat(l, r)
-	for _, c := range conjuncts(j.Residual) {
+	for _, c := range expr.Conjuncts(j.Residual) {
 		if x, y, nullsMatch, ok := ir.Equated(c); ok && !isConstant(x) && !isConstant(y) {
 			g.addEquality(g.termOf(x, both), g.termOf(y, both), nullsMatch)
 		} else {

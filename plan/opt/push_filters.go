@@ -35,7 +35,7 @@ func (p *pass) pushInto(r ir.Rel, conditions []expr.Expr) ir.Rel {
 	var values []expr.Expr // What the columns of r are beneath it, if they differ.
 	switch r := r.(type) {
 	case *ir.Filter:
-		own := conjuncts(r.Condition)
+		own := expr.Conjuncts(r.Condition)
 		if totalSize(own)+totalSize(conditions) > maxPushed {
 			return p.filter(p.push(r.Input, own), conditions)
 		}
@@ -90,7 +90,7 @@ func divide(conditions []expr.Expr, move func(expr.Expr) (expr.Expr, bool)) (mov
 		case !can[i] || !together && expr.CanFail(c):
 			stay = append(stay, c)
 		case !isTruth(forms[i], true):
-			moved = append(moved, conjuncts(forms[i])...)
+			moved = append(moved, expr.Conjuncts(forms[i])...)
 		}
 	}
 	return moved, stay

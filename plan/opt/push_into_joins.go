@@ -23,7 +23,7 @@ func (p *pass) pushIntoJoin(r *ir.Join, conditions []expr.Expr) ir.Rel {
 		return settled
 	}
 	j, kind := joinPush{pass: p, pair: pairOf(r)}, kinds[r.Kind]
-	own := conjuncts(r.Residual)
+	own := expr.Conjuncts(r.Residual)
 	if r.Kind == ir.Inner {
 		own, conditions = including(own, conditions...), nil
 	}
@@ -68,7 +68,7 @@ func (j *joinPush) offer(c expr.Expr, open [2]bool) bool {
 }
 
 func (j *joinPush) give(side int, c expr.Expr) {
-	j.sides[side] = including(j.sides[side], conjuncts(shift(c, -j.first(side)))...)
+	j.sides[side] = including(j.sides[side], expr.Conjuncts(shift(c, -j.first(side)))...)
 }
 
 // takeKeys makes keys and a residual of the join's own conditions. The fallible
@@ -84,7 +84,7 @@ func (j *joinPush) takeKeys(fallible []expr.Expr) {
 	}
 	out.LeftKeys, out.RightKeys = append(out.LeftKeys, j.LeftKeys...), append(out.RightKeys, j.RightKeys...)
 	out.NullsMatch, out.NullAware = append(out.NullsMatch, j.NullsMatch...), j.NullAware
-	out.Residual = j.must(expr.And(append(conjuncts(out.Residual), fallible...)...))
+	out.Residual = j.must(expr.And(append(expr.Conjuncts(out.Residual), fallible...)...))
 	j.Join = out
 }
 

@@ -16,7 +16,7 @@ const (
 
 // selectivity estimates the part of the rows that meet a condition, which may be nil.
 func (in columns) selectivity(condition expr.Expr) float64 {
-	return in.selectivityOfAll(conjuncts(condition))
+	return in.selectivityOfAll(expr.Conjuncts(condition))
 }
 
 // selectivityOfAll takes conditions to be independent, but for the two ends of a range.

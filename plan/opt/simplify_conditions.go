@@ -102,16 +102,16 @@ func (p *pass) simplifyConnective(e expr.Expr, name string, args []expr.Expr) ex
 
 // factor takes out of an "or" the conjuncts that all its operands have, or returns nil.
 func (p *pass) factor(operands []expr.Expr) expr.Expr {
-	common := conjuncts(operands[0])
+	common := expr.Conjuncts(operands[0])
 	for _, operand := range operands[1:] {
-		others := conjuncts(operand)
+		others := expr.Conjuncts(operand)
 		if common = slices.DeleteFunc(common, func(c expr.Expr) bool { return !contains(others, c) }); len(common) == 0 {
 			return nil
 		}
 	}
 	rests := make([]expr.Expr, len(operands))
 	for i, operand := range operands {
-		rest := slices.DeleteFunc(conjuncts(operand), func(c expr.Expr) bool { return contains(common, c) })
+		rest := slices.DeleteFunc(expr.Conjuncts(operand), func(c expr.Expr) bool { return contains(common, c) })
 		if len(rest) == 0 {
 			return p.connect("and", common)
 		}

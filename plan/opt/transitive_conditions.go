@@ -84,7 +84,7 @@ func (s *boundSearch) column(r ir.Rel, c int) {
 	}
 	switch r := r.(type) {
 	case *ir.Filter:
-		s.found = append(s.found, boundsIn(conjuncts(r.Condition), c)...)
+		s.found = append(s.found, boundsIn(expr.Conjuncts(r.Condition), c)...)
 		s.column(r.Input, c)
 	case *ir.Sort, *ir.Fetch, *ir.Compact:
 		s.column(r.Inputs()[0], c)

@@ -69,9 +69,9 @@ func (s *scope) measure(name string, n *pg.FuncCall) (_ *expr.Aggregate, order [
 	if a.Name == expr.Count {
 		return a, order, false
 	}
-	of := expr.ValueType(args[0].Type())
-	wide := a.Name == expr.Sum && isInteger(of) && of.Width() == 8
-	return a, order, wide || anyNumeric(args...) || isExact(of) && isFloat(a.Type()) && len(args) == 1
+	of := valueType(args[0])
+	wide := a.Name == expr.Sum && of.IsInteger() && of.Width() == 8
+	return a, order, wide || anyNumeric(args...) || of.IsExact() && a.Type().IsFloatingPoint() && len(args) == 1
 }
 
 // measured gives the argument of an aggregate the type in which PostgreSQL's answer lies.
@@ -83,9 +83,9 @@ func (s *scope) measured(name string, v value) expr.Expr {
 		return s.as(v, booleanType)
 	}
 	e := s.as(v, float64Type)
-	t := expr.ValueType(e.Type())
+	t := valueType(e)
 	keepsType := name == expr.Sum || name == expr.Sum0 || name == expr.Product || name == expr.Quantile
-	if !keepsType && (t.IsIntegralNotBool() || t.IsFloatingPoint()) {
+	if !keepsType && (t.IsInteger() || t.IsFloatingPoint()) {
 		return s.cast(e, float64Type)
 	}
 	return e

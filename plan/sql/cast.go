@@ -15,7 +15,7 @@ import (
 
 func (s *scope) typeCast(n *pg.TypeCast) value {
 	to := s.typeOf(n.GetTypeName())
-	if s.place = max(n.GetLocation(), n.GetTypeName().GetLocation()); n.GetArg().GetAConst().GetFval() != nil && !to.free && isNumber(to.DataType) && !isInteger(to.DataType) {
+	if s.place = max(n.GetLocation(), n.GetTypeName().GetLocation()); n.GetArg().GetAConst().GetFval() != nil && !to.free && to.IsNumber() && !to.IsInteger() {
 		// The number may have more digits than any type holds.
 		return value{Expr: s.cast(textLiteral(n.GetArg().GetAConst().GetFval().GetFval()), to.DataType), name: to.name, weak: true}
 	}
@@ -28,28 +28,28 @@ func (s *scope) typeCast(n *pg.TypeCast) value {
 }
 
 func (s *scope) convert(from value, to declared) value {
-	if l, ok := from.Expr.(*expr.Literal); ok && !l.IsNull() && isText(l.Type()) && to.name == "interval" && to.ID != types.List {
+	if l, ok := from.Expr.(*expr.Literal); ok && !l.IsNull() && l.Type().IsText() && to.name == "interval" && to.ID != types.List {
 		return intervalValue(parseInterval(l.Text(), to.fields))
 	}
 	if to.ID == types.List && from.open != nil && from.open.array {
 		element := declared{DataType: to.Elem(), name: to.name}
 		return value{Expr: s.list(ir.Each(from.open.elements, func(v value) expr.Expr { return s.convert(v, element).Expr }), to.Elem())}
 	}
-	t := expr.ValueType(from.Type())
-	if to.free && from.isUnknown() && isText(t) && !from.Nullable() {
+	t := valueType(from)
+	if to.free && from.isUnknown() && t.IsText() && !from.Nullable() {
 		l, _ := from.Expr.(*expr.Literal)
 		return value{Expr: decimalLiteral(l.Text())}
 	}
-	if isInteger(to.DataType) {
+	if to.IsInteger() {
 		from = s.roundable(from)
 	}
 	e := s.as(from, to.DataType)
-	switch t = expr.ValueType(e.Type()); {
+	switch t = valueType(e); {
 	case to.fields != 0 && !t.IsMonthInterval():
 		unsupported("a cast to an interval of some fields")
 	case to.free && t.IsFixedPoint(), to.name == "interval" && t.IsMonthInterval():
 		to.DataType = t
-	case to.free && isInteger(t):
+	case to.free && t.IsInteger():
 		to.DataType = must(expr.CommonType(t, decimalType(1, 0)))
 	case to.TimeZone != "" && t.TimeZone != "":
 		to.TimeZone = t.TimeZone
@@ -78,16 +78,16 @@ func (b *binder) cast(e expr.Expr, to types.DataType) expr.Expr {
 			return converted
 		}
 	}
-	switch from := expr.ValueType(e.Type()); {
+	switch from := valueType(e); {
 	case from.IsFloatingPoint() && to.IsFixedPoint():
 		e = castOnDevice(e, textType) // By its shortest digits, so that 1.005 rounds up.
-	case from.IsFloatingPoint() && isText(to):
+	case from.IsFloatingPoint() && to.IsText():
 		return floatText(e)
-	case isText(from) && isDate(to):
+	case from.IsText() && to.IsDate():
 		e = castOnDevice(e, timestampType) // The text may have a time too.
 	case from.ID == types.String && to.ID == types.String && from.Binary != to.Binary:
 		unsupported("a cast between text and bytea; use convert_to or convert_from")
-	case from.IsTimestamp() && to.IsTimestamp() && !isDate(to) && !isDate(from) && to.ID < from.ID:
+	case from.IsTimestamp() && to.IsTimestamp() && !to.IsDate() && !from.IsDate() && to.ID < from.ID:
 		half := must(expr.NewInt(types.Of(from.ID-types.TimestampDays+types.DurationDays), int64(expr.Unit(to)/expr.Unit(from))/2))
 		e = call("add", e, half) // The device rounds toward the past.
 	}
@@ -115,23 +115,23 @@ func floatText(e expr.Expr) expr.Expr {
 // castLiteral returns nil for what it leaves to the device.
 func (b *binder) castLiteral(l *expr.Literal, to types.DataType) expr.Expr {
 	switch from := l.Type(); {
-	case isText(from) && to.IsFixedPoint():
+	case from.IsText() && to.IsFixedPoint():
 		return rounded(parseNumber(l.Text(), to), to)
-	case isText(from) && !isText(to):
+	case from.IsText() && !to.IsText():
 		return b.cast(b.literalOf(l.Text(), to), to)
 	case from.ID == types.List && to.ID == types.List:
 		return b.list(ir.Each(l.Elements(), func(e *expr.Literal) expr.Expr { return e }), to.Elem())
-	case isInteger(from) && isInteger(to):
+	case from.IsInteger() && to.IsInteger():
 		return inRange(l.Int(), to)
-	case isExact(from) && isExact(to):
+	case from.IsExact() && to.IsExact():
 		return rounded(scaled(l.Int(), -from.Scale), to)
-	case isExact(from) && isText(to) && to.Form == types.Plain:
+	case from.IsExact() && to.IsText() && to.Form == types.Plain:
 		return textLiteral(scaled(l.Int(), -from.Scale).FloatString(int(max(from.Scale, 0))))
 	case from.IsFloatingPoint() && (to.IsFixedPoint() || to.ID == types.Float32):
 		return b.cast(textLiteral(strconv.FormatFloat(l.Float(), 'g', -1, 8*from.Width())), to)
 	case from.IsTimestamp() && from.TimeZone == "" && to.TimeZone != "":
 		return b.cast(zoned(l, to.TimeZone), to)
-	case from.IsTimestamp() && to.IsTimestamp() && (from.TimeZone == "") == (to.TimeZone == "") && !isDate(to) && to.ID < from.ID:
+	case from.IsTimestamp() && to.IsTimestamp() && (from.TimeZone == "") == (to.TimeZone == "") && !to.IsDate() && to.ID < from.ID:
 		perTick := big.NewInt(int64(expr.Unit(to) / expr.Unit(from)))
 		ticks := l.Int()
 		return inRange(ticks.Div(ticks.Add(ticks, new(big.Int).Rsh(perTick, 1)), perTick), to)
@@ -144,7 +144,7 @@ func (b *binder) castLiteral(l *expr.Literal, to types.DataType) expr.Expr {
 
 // scaled returns digits times ten to the power.
 func scaled(digits *big.Int, power int32) *big.Rat {
-	factor := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(max(power, -power))), nil)
+	factor := expr.PowerOfTen(max(power, -power))
 	if power < 0 {
 		return new(big.Rat).SetFrac(digits, factor)
 	}

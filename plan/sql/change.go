@@ -117,13 +117,13 @@ func (b *binder) assign(v value, f types.Field) expr.Expr {
 	if to.ID == types.Empty && v.Type().ID != types.Empty {
 		fail(types.ErrTypeMismatch, "column %.200q was made of nulls without a type, and holds nothing else; create the table with a type for it", f.Name)
 	}
-	if isInteger(to) {
+	if to.IsInteger() {
 		v = b.roundable(v)
 	}
 	e := b.as(v, to)
-	from := expr.ValueType(e.Type())
-	unknown := from.ID == types.Empty || b.Batch != nil && isText(from)
-	if !isText(to) && !unknown && family(from) != family(to) {
+	from := valueType(e)
+	unknown := from.ID == types.Empty || b.Batch != nil && from.IsText()
+	if !to.IsText() && !unknown && family(from) != family(to) {
 		fail(types.ErrTypeMismatch, "column %.200q is %s, and the value is %s; cast it", f.Name, TypeName(to), TypeName(from))
 	}
 	if l, ok := e.(*expr.Literal); ok && to.IsNested() && !l.IsNull() {
@@ -146,7 +146,7 @@ func (b *binder) assign(v value, f types.Field) expr.Expr {
 // family names the types among which an assignment converts.
 func family(t types.DataType) string {
 	switch {
-	case isNumber(t):
+	case t.IsNumber():
 		return "number"
 	case t.IsTimestamp():
 		return "timestamp"

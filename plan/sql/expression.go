@@ -80,7 +80,7 @@ var (
 // condition binds an expression that must be boolean.
 func (s *scope) condition(n *pg.Node) expr.Expr {
 	e := s.as(s.expression(n), booleanType)
-	if t := expr.ValueType(e.Type()); !t.IsBoolean() && t.ID != types.Empty {
+	if t := valueType(e); !t.IsBoolean() && t.ID != types.Empty {
 		s.enter(n)
 		fail(types.ErrInvalidType, "a condition must be boolean, not %s", TypeName(t))
 	}

@@ -137,10 +137,10 @@ func (s *scope) apply(name string, args []value, options ...expr.Option) value {
 		exprs[i] = s.argument(arg, strings.ToLower(kinds)[min(i, len(kinds)-1)])
 	}
 	v := value{Expr: f.bind(s, exprs), numeric: f.passes && anyNumeric(args...)}
-	if f.numeric && len(args) == 1 && isInteger(exprs[0].Type()) && !args[0].numeric {
+	if f.numeric && len(args) == 1 && valueType(exprs[0]).IsInteger() && !args[0].numeric {
 		v.Expr = s.cast(v.Expr, float64Type) // PostgreSQL rounds no integers, and takes them for floats.
 	} else if f.numeric {
-		v.numeric = !isFloat(v.Type()) || anyNumeric(args...) || name == "extract"
+		v.numeric = !valueType(v).IsFloatingPoint() || anyNumeric(args...) || name == "extract"
 	}
 	return v
 }
@@ -155,7 +155,7 @@ func (s *scope) argument(v value, kind byte) expr.Expr {
 		v = s.roundable(v)
 	}
 	e := s.as(v, kindTypes[kind])
-	if kind == 'f' && isNumber(e.Type()) {
+	if kind == 'f' && valueType(e).IsNumber() {
 		return s.cast(e, float64Type)
 	}
 	return e
@@ -191,7 +191,7 @@ func (s *scope) tableArguments(f *expr.Function, args []value) []expr.Expr {
 // textOf returns the text of an argument that must be a literal, or for a null the given one.
 func textOf(e expr.Expr, what, ifNull string) string {
 	l, ok := e.(*expr.Literal)
-	if !ok || !isText(l.Type()) {
+	if !ok || !l.Type().IsText() {
 		unsupported("%s that is not a constant string", what)
 	}
 	if l.IsNull() {
@@ -209,7 +209,7 @@ func remainder(_ *scope, args []expr.Expr) expr.Expr {
 // rounding gives a decimal the scale that it was rounded to. A float's halves go to the even number.
 func rounding(name string) function {
 	return function{kinds: "Ri", numeric: true, bind: func(s *scope, args []expr.Expr) expr.Expr {
-		t := expr.ValueType(args[0].Type())
+		t := valueType(args[0])
 		if t.IsFloatingPoint() && name == "round" && len(args) == 1 {
 			return callWith(name, args, option("rounding", "TIE_TO_EVEN"))
 		}
@@ -225,7 +225,7 @@ func rounding(name string) function {
 }
 
 func wholeQuotient(_ *scope, args []expr.Expr) expr.Expr {
-	if isInteger(args[0].Type()) && isInteger(args[1].Type()) {
+	if valueType(args[0]).IsInteger() && valueType(args[1]).IsInteger() {
 		return call("divide", args...)
 	}
 	return call("floor", call("divide", call("subtract", args[0], call("modulus", args...)), args[1]))
@@ -241,7 +241,7 @@ func power(_ *scope, args []expr.Expr) expr.Expr {
 }
 
 func factorial(s *scope, args []expr.Expr) expr.Expr {
-	if isInteger(args[0].Type()) {
+	if valueType(args[0]).IsInteger() {
 		args[0] = s.cast(args[0], decimalType(maxDigits, 0))
 	}
 	return call("factorial", args...)

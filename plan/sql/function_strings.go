@@ -12,7 +12,7 @@ import (
 
 var stringFunctions = map[string]function{
 	"length": {kinds: "T", bind: func(_ *scope, args []expr.Expr) expr.Expr {
-		if expr.ValueType(args[0].Type()).Binary {
+		if valueType(args[0]).Binary {
 			return call("octet_length", args...)
 		}
 		return call("char_length", args...)
@@ -37,21 +37,21 @@ var stringFunctions = map[string]function{
 
 // printed is a value as text, in which a boolean is one letter.
 func (s *scope) printed(e expr.Expr) expr.Expr {
-	if expr.ValueType(e.Type()).IsBoolean() {
+	if valueType(e).IsBoolean() {
 		return call("left", s.cast(e, textType), expr.Int32(1))
 	}
 	return s.cast(e, textType)
 }
 
 func substring(s *scope, args []expr.Expr) expr.Expr {
-	if len(args) == 2 && isText(args[1].Type()) && !isNull(args[1]) {
+	if len(args) == 2 && valueType(args[1]).IsText() && !isNull(args[1]) {
 		var group int32
 		if parsed, err := regexpsyntax.Parse(textOf(regexpPattern(args[1]), "a pattern", ""), regexpsyntax.Perl); err == nil && parsed.MaxCap() > 0 {
 			group = 1
 		}
 		return regexpCall("regexp_match_substring", append(args, expr.Int32(1), expr.Int32(1), textLiteral(""), expr.Int32(group)), 4)
 	}
-	if ir.IsLiteral(args[1]) && isText(args[1].Type()) {
+	if ir.IsLiteral(args[1]) && valueType(args[1]).IsText() {
 		args[1] = s.cast(args[1], int32Type)
 	}
 	if l, ok := args[1].(*expr.Literal); ok && l.Int().Sign() > 0 {
@@ -74,7 +74,7 @@ func recoding(to types.DataType) function {
 		if ir.IsLiteral(args[0]) && !to.Binary {
 			args[0] = s.cast(args[0], types.Binary())
 		}
-		if expr.ValueType(args[0].Type()).ID != types.String {
+		if valueType(args[0]).ID != types.String {
 			fail(types.ErrInvalidType, "%s has no encoding", TypeName(args[0].Type()))
 		}
 		return castOnDevice(args[0], to)
@@ -117,7 +117,7 @@ var replacementEscapes = func() *strings.Replacer {
 // regexpReplace takes a start, an occurrence and flags, any of which may be left out.
 func regexpReplace(_ *scope, args []expr.Expr) expr.Expr {
 	var flags expr.Expr = textLiteral("")
-	if last := len(args) - 1; last > 2 && isText(args[last].Type()) {
+	if last := len(args) - 1; last > 2 && valueType(args[last]).IsText() {
 		flags, args = args[last], args[:last]
 	}
 	letters, occurrence := textOf(flags, "a list of flags", ""), expr.Int32(1)

@@ -15,7 +15,7 @@ var timeFunctions = map[string]function{
 	"extract":   {kinds: "TD", bind: extract, numeric: true},
 	"date_part": {kinds: "TD", bind: func(s *scope, args []expr.Expr) expr.Expr { return s.cast(extract(s, args), float64Type) }},
 	"date_trunc": {kinds: "TD", bind: func(s *scope, args []expr.Expr) expr.Expr {
-		if isDate(args[1].Type()) {
+		if valueType(args[1]).IsDate() {
 			args[1] = s.cast(args[1], instantType)
 		}
 		return call("date_trunc", args...)
@@ -39,10 +39,10 @@ func extract(s *scope, args []expr.Expr) expr.Expr {
 		x = expr.Null(x.Type())
 	}
 	var micros expr.Expr
-	switch t := expr.ValueType(x.Type()); {
+	switch t := valueType(x); {
 	case t.IsMonthInterval():
 		unsupported("a part of an interval of months")
-	case isInterval(t):
+	case t.IsInterval():
 		ticks := s.cast(s.cast(x, durationType), int64Type)
 		if part == "epoch" {
 			return call("divide", s.cast(ticks, float64Type), expr.Float64(1e6))
@@ -77,10 +77,10 @@ func atTimeZone(s *scope, args []expr.Expr) expr.Expr {
 	} else if parts := bareOffset.FindStringSubmatch(name); parts != nil {
 		zone = textLiteral(map[string]string{"+": "-", "-": "+"}[parts[1]] + parts[2] + (parts[3] + ":00")[:3])
 	}
-	if isDate(x.Type()) {
+	if valueType(x).IsDate() {
 		x = s.cast(x, instantType)
 	}
-	if expr.ValueType(x.Type()).TimeZone == "" {
+	if valueType(x).TimeZone == "" {
 		return call("assume_timezone", x, zone)
 	}
 	return call("local_timestamp", x, zone)
@@ -130,7 +130,7 @@ func toTimestamp(s *scope, args []expr.Expr) expr.Expr {
 	if len(args) == 2 {
 		return s.readTime("strptime_timestamp", args)
 	}
-	if ir.IsLiteral(args[0]) && isText(args[0].Type()) {
+	if ir.IsLiteral(args[0]) && valueType(args[0]).IsText() {
 		args[0] = s.cast(args[0], float64Type)
 	}
 	return s.cast(s.cast(call("multiply", args[0], expr.Int64(int64(time.Second/time.Microsecond))), int64Type), instantType)
@@ -139,7 +139,7 @@ func toTimestamp(s *scope, args []expr.Expr) expr.Expr {
 // makeDate goes through text, whose cast checks the day.
 func makeDate(s *scope, args []expr.Expr) expr.Expr {
 	parts := ir.Each(args, func(e expr.Expr) expr.Expr {
-		if !isInteger(e.Type()) {
+		if !valueType(e).IsInteger() {
 			fail(types.ErrInvalidType, "make_date takes integers, not %s", TypeName(e.Type()))
 		}
 		return s.cast(e, textType)

@@ -94,9 +94,9 @@ func describeColumn(f types.Field, position int) []expr.Expr {
 		precision, radix, scale = expr.Int32(t.Precision), expr.Int32(10), expr.Int32(t.Scale)
 	case t.IsFloatingPoint():
 		precision, radix = expr.Int32(map[types.ID]int32{types.Float32: 24, types.Float64: 53}[t.ID]), expr.Int32(2)
-	case isInteger(t):
+	case t.IsInteger():
 		precision, radix, scale = expr.Int32(int32(8*t.Width())), expr.Int32(2), expr.Int32(0)
-	case isDate(t):
+	case t.IsDate():
 		timePrecision = expr.Int32(0)
 	case t.IsChrono():
 		timePrecision = expr.Int32(int32(max(0, 9-math.Round(math.Log10(expr.Unit(t))))))

@@ -108,7 +108,7 @@ func parseFloat(text string, t types.DataType) *expr.Literal {
 // literalOf reads text as a value of the family of t. A decimal or a time keeps all its digits.
 func (b *binder) literalOf(text string, t types.DataType) expr.Expr {
 	switch trimmed := strings.TrimSpace(text); {
-	case isText(t):
+	case t.IsText():
 		return textLiteral(text)
 	case t.Binary:
 		return parseBytes(text)
@@ -120,7 +120,7 @@ func (b *binder) literalOf(text string, t types.DataType) expr.Expr {
 		if yes := means("true", "yes", "on", "1"); yes || means("false", "no", "off", "0") {
 			return expr.Bool(yes)
 		}
-	case isInteger(t):
+	case t.IsInteger():
 		if v, ok := new(big.Int).SetString(trimmed[:min(len(trimmed), longestNumber)], 10); ok && len(trimmed) < longestNumber {
 			return inRange(v, t)
 		}
@@ -128,7 +128,7 @@ func (b *binder) literalOf(text string, t types.DataType) expr.Expr {
 		return parseFloat(text, t)
 	case t.IsFixedPoint():
 		return decimalLiteral(text)
-	case isInterval(t):
+	case t.IsInterval():
 		if v := intervalValue(parseInterval(text, 0)); v.months == nil {
 			return v.Expr
 		}

@@ -22,7 +22,7 @@ func (s *scope) operation(n *pg.A_Expr) (v value) {
 		return value{Expr: s.between(n)}
 	case pg.A_Expr_Kind_AEXPR_NULLIF:
 		args := s.expressions([]*pg.Node{left, right})
-		return value{Expr: call("nullif", s.alike(args)...), numeric: anyNumeric(args...) || isInteger(args[0].Type()) && !isInteger(args[1].Type()) && isNumber(args[1].Type()), name: "nullif"}
+		return value{Expr: call("nullif", s.alike(args)...), numeric: anyNumeric(args...) || valueType(args[0]).IsInteger() && !valueType(args[1]).IsInteger() && valueType(args[1]).IsNumber(), name: "nullif"}
 	case pg.A_Expr_Kind_AEXPR_IN:
 		if v.Expr = s.inList(left, right.GetList().GetItems()); operator == "<>" {
 			v.Expr = not(v.Expr)
@@ -124,11 +124,11 @@ func (s *scope) numbers(x, y value) (_, _ expr.Expr) {
 		first = s.as(x, y.Type())
 	}
 	second := s.as(y, first.Type())
-	if !isNumber(first.Type()) || !isNumber(second.Type()) {
+	if !valueType(first).IsNumber() || !valueType(second).IsNumber() {
 		return first, second
 	}
 	// A real stays one only beside another.
-	if a, b := expr.ValueType(first.Type()), expr.ValueType(second.Type()); (a.ID == types.Float32) != (b.ID == types.Float32) {
+	if a, b := valueType(first), valueType(second); (a.ID == types.Float32) != (b.ID == types.Float32) {
 		return s.cast(first, float64Type), s.cast(second, float64Type)
 	}
 	return first, second
@@ -145,17 +145,17 @@ func arithmetic(operator, function string, x, y expr.Expr) expr.Expr {
 
 func (s *scope) sum(operator string, x, y value) value {
 	function := map[string]string{"+": "add", "-": "subtract"}[operator]
-	if operator == "+" && (expr.ValueType(y.Type()).IsTimestamp() || x.months != nil || isInterval(x.Type()) && expr.ValueType(y.Type()).TimeOfDay) {
+	if operator == "+" && (valueType(y).IsTimestamp() || x.months != nil || valueType(x).IsInterval() && valueType(y).TimeOfDay) {
 		x, y = y, x
 	}
-	t := expr.ValueType(x.Type())
+	t := valueType(x)
 	if x.months != nil || y.months != nil && !t.IsTimestamp() {
 		unsupported("a sum of intervals that have both months and days or time")
 	}
 	switch {
 	case t.TimeOfDay:
 		return value{Expr: s.moveTime(operator, function, x.Expr, y)}
-	case x.isUnknown() && isInterval(y.Type()):
+	case x.isUnknown() && valueType(y).IsInterval():
 		x = value{Expr: s.as(x, timestampType)}
 	case t.IsTimestamp() && y.isUnknown() && operator == "+":
 		y = s.step(y, t)
@@ -164,14 +164,14 @@ func (s *scope) sum(operator string, x, y value) value {
 		return value{Expr: arithmetic(operator, function, first, second), numeric: anyNumeric(x, y)}
 	}
 	time, step := s.typed(x), s.as(y, t)
-	if isDate(t) && expr.ValueType(step.Type()).TimeOfDay {
+	if t.IsDate() && valueType(step).TimeOfDay {
 		step = s.sinceMidnight(step)
 	}
 	if y.months != nil {
 		time = call(function, time, y.months)
 	}
 	e := arithmetic(operator, function, onClockOf(time, step.Type()), onClockOf(step, time.Type()))
-	if isInterval(step.Type()) && isDate(e.Type()) {
+	if valueType(step).IsInterval() && valueType(e).IsDate() {
 		e = s.cast(e, timestampType)
 	}
 	return value{Expr: e}
@@ -183,11 +183,11 @@ func (s *scope) sinceMidnight(time expr.Expr) expr.Expr {
 
 // moveTime is the difference of two times of day, or one moved around the clock.
 func (s *scope) moveTime(operator, function string, x expr.Expr, y value) expr.Expr {
-	if operator == "-" && (y.isUnknown() || expr.ValueType(y.Type()).TimeOfDay) {
+	if operator == "-" && (y.isUnknown() || valueType(y).TimeOfDay) {
 		return call(function, s.sinceMidnight(x), s.sinceMidnight(s.as(y, timeType)))
 	}
 	step := s.as(y, durationType)
-	if t := expr.ValueType(step.Type()); !isInterval(t) || t.IsMonthInterval() {
+	if t := valueType(step); !t.IsInterval() || t.IsMonthInterval() {
 		return arithmetic(operator, function, x, step)
 	}
 	return s.cast(call(function, call("add", must(expr.NewInt(timestampType, 0)), s.sinceMidnight(x)), step), timeType)
@@ -198,7 +198,7 @@ func (s *scope) step(v value, time types.DataType) value {
 	if l, _ := v.Expr.(*expr.Literal); !l.IsNull() {
 		return intervalValue(parseInterval(l.Text(), 0))
 	}
-	if isDate(time) {
+	if time.IsDate() {
 		return value{Expr: s.as(v, int32Type)}
 	}
 	return value{Expr: s.as(v, durationType)}
@@ -206,12 +206,12 @@ func (s *scope) step(v value, time types.DataType) value {
 
 func (s *scope) product(operator string, x, y value) value {
 	function := map[string]string{"*": "multiply", "/": "divide"}[operator]
-	if operator == "*" && isInterval(y.Type()) {
+	if operator == "*" && valueType(y).IsInterval() {
 		x, y = y, x
 	}
-	if t := expr.ValueType(x.Type()); isInterval(t) {
+	if t := valueType(x); t.IsInterval() {
 		factor := s.as(y, int64Type)
-		if t.IsMonthInterval() || !isNumber(factor.Type()) || operator == "*" && isInteger(factor.Type()) {
+		if t.IsMonthInterval() || !valueType(factor).IsNumber() || operator == "*" && valueType(factor).IsInteger() {
 			return value{Expr: arithmetic(operator, function, x.Expr, factor)}
 		}
 		ticks := s.cast(s.cast(s.cast(x.Expr, durationType), int64Type), float64Type)
@@ -219,7 +219,7 @@ func (s *scope) product(operator string, x, y value) value {
 	}
 	first, second := s.numbers(x, y)
 	numeric := anyNumeric(x, y)
-	if operator == "/" && numeric && isInteger(first.Type()) && isInteger(second.Type()) {
+	if operator == "/" && numeric && valueType(first).IsInteger() && valueType(second).IsInteger() {
 		first = s.cast(first, float64Type)
 	}
 	return value{Expr: arithmetic(operator, function, first, second), numeric: numeric}
@@ -227,13 +227,13 @@ func (s *scope) product(operator string, x, y value) value {
 
 // shift counts the places modulo the width, as PostgreSQL does.
 func (s *scope) shift(operator string, x, places expr.Expr) expr.Expr {
-	bits := int32(max(32, 8*expr.ValueType(x.Type()).Width()))
+	bits := int32(max(32, 8*valueType(x).Width()))
 	return arithmetic(operator, map[string]string{"<<": "shift_left", ">>": "shift_right"}[operator], x, call("bitwise_and", places, expr.Int32(bits-1)))
 }
 
 func (s *scope) concatenate(x, y value) expr.Expr {
 	first, second := s.typed(x), s.typed(y)
-	if !isText(first.Type()) && !isText(second.Type()) {
+	if !valueType(first).IsText() && !valueType(second).IsText() {
 		return arithmetic("||", "str_concat", first, second)
 	}
 	// A chain is one call, which builds one string.
@@ -279,7 +279,7 @@ func matches(operator string, x, pattern expr.Expr) expr.Expr {
 
 // regexpPattern rewrites the escapes that mean something else in PostgreSQL than in Go.
 func regexpPattern(pattern expr.Expr) expr.Expr {
-	if l, ok := pattern.(*expr.Literal); ok && !l.IsNull() && isText(l.Type()) {
+	if l, ok := pattern.(*expr.Literal); ok && !l.IsNull() && l.Type().IsText() {
 		return textLiteral(regexpEscapes.Replace(l.Text()))
 	}
 	return pattern

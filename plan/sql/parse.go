@@ -2,7 +2,6 @@ package sql
 
 import (
 	"errors"
-	"fmt"
 	"sort"
 	"strconv"
 	"strings"
@@ -70,7 +69,7 @@ func (t *text) original(place int32) int {
 
 // failAt fails at an offset in source.
 func (t *text) failAt(offset int, format string, args ...any) {
-	check(pointAt(fmt.Errorf("%w: %s", types.ErrInvalidArgument, fmt.Sprintf(format, args...)), t.source, offset))
+	check(pointAt(types.Invalidf(format, args...), t.source, offset))
 }
 
 // parse returns the one statement of the text, and makes room for its parameters.

@@ -104,9 +104,9 @@ func (s *scope) among(x value, options []value, listed bool) expr.Expr {
 	if x.open != nil {
 		x = value{Expr: s.alike(append([]value{x}, options...))[0]}
 	}
-	t := expr.ValueType(x.Type())
+	t := valueType(x)
 	return must(expr.NewIn(x.Expr, ir.Each(options, func(v value) expr.Expr {
-		if t.ID == types.Float32 && listed && len(options) > 1 && isExact(v.Type()) { // As PostgreSQL reads a list, but not one value.
+		if t.ID == types.Float32 && listed && len(options) > 1 && valueType(v).IsExact() { // As PostgreSQL reads a list, but not one value.
 			return s.cast(v.Expr, t)
 		}
 		return fitted(onClockOf(s.as(v, t), t), t)

@@ -314,7 +314,7 @@ func (s *scope) rowCount(n *pg.Node) expr.Expr {
 	}
 	s.enter(n)
 	e := s.as(s.expression(n), int64Type)
-	if !isNumber(e.Type()) {
+	if !valueType(e).IsNumber() {
 		fail(types.ErrInvalidType, "a number of rows cannot be %s", TypeName(e.Type()))
 	}
 	e = s.cast(e, int64Type)

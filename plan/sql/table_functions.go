@@ -151,7 +151,7 @@ func (s *scope) series(args []value) ir.Rel {
 	}
 	bounds := ir.Each(append(args, value{Expr: expr.Int32(1)})[:3], func(v value) expr.Expr { return s.constant(v, "a bound of a series", expr.Int64(1)) })
 	t := commonType(bounds)
-	if !isInteger(t) {
+	if !t.IsInteger() {
 		unsupported("a series of %s", TypeName(t))
 	}
 	numbers := ir.Each(bounds, func(e expr.Expr) *big.Int {

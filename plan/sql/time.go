@@ -34,7 +34,7 @@ func (b *binder) clock() time.Time {
 // timeLiteral returns an instant, a wall-clock time given in UTC, or the date or time of day of one.
 func timeLiteral(at time.Time, t types.DataType) *expr.Literal {
 	seconds := big.NewInt(at.Unix())
-	if isDate(t) {
+	if t.IsDate() {
 		return inRange(seconds.Div(seconds, big.NewInt(secondsPerDay)), dateType)
 	}
 	micro, nano := types.TimestampMicroseconds, types.TimestampNanoseconds
@@ -87,7 +87,7 @@ func (b *binder) parseTime(text string, t types.DataType) *expr.Literal {
 	}
 	wall := time.Date(year, time.Month(month), day, hour, minute, second, nanos, time.UTC)
 	switch offset := time.Duration(number(parts[13]))*time.Hour + time.Duration(number(parts[14]))*time.Minute; {
-	case isDate(t):
+	case t.IsDate():
 		return timeLiteral(midnight, t)
 	case t.TimeZone == "": // As in PostgreSQL, a type without a zone takes the wall clock.
 	case parts[12] == "+":

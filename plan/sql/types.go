@@ -36,25 +36,8 @@ func decimalType(precision, scale int32) types.DataType {
 	return types.Decimal(types.Decimal128, precision, scale)
 }
 
-func isText(t types.DataType) bool {
-	t = expr.ValueType(t)
-	return t.ID == types.String && !t.Binary
-}
-
-func isInteger(t types.DataType) bool { return expr.ValueType(t).IsIntegralNotBool() }
-func isExact(t types.DataType) bool   { return isInteger(t) || expr.ValueType(t).IsFixedPoint() }
-func isFloat(t types.DataType) bool   { return expr.ValueType(t).IsFloatingPoint() }
-func isNumber(t types.DataType) bool  { return isExact(t) || isFloat(t) }
-
-func isDate(t types.DataType) bool {
-	t = expr.ValueType(t)
-	return t.ID == types.TimestampDays || t.Form == types.Date64
-}
-
-func isInterval(t types.DataType) bool {
-	t = expr.ValueType(t)
-	return t.IsMonthInterval() || t.IsDuration() && !t.TimeOfDay
-}
+// valueType is the type of e, or of its keys if it is a dictionary.
+func valueType(e expr.Expr) types.DataType { return expr.ValueType(e.Type()) }
 
 // namedTypes has the types by the names that the parser gives them. It turns bigint into int8, for one.
 var namedTypes = map[string]types.DataType{
@@ -144,9 +127,9 @@ func TypeName(t types.DataType) string {
 		return "bytea"
 	case t.IsFixedPoint():
 		return "numeric"
-	case isDate(t):
+	case t.IsDate():
 		return "date"
-	case isInterval(t):
+	case t.IsInterval():
 		return "interval"
 	case t.TimeOfDay:
 		return "time without time zone"

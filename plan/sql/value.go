@@ -38,12 +38,12 @@ func exprsOf(values []value) []expr.Expr {
 // anyNumeric reports whether what is computed from values is numeric, as it is not beside a true float.
 func anyNumeric(values ...value) bool {
 	return slices.ContainsFunc(values, func(v value) bool { return v.numeric }) &&
-		!slices.ContainsFunc(values, func(v value) bool { return !v.numeric && isFloat(v.Type()) })
+		!slices.ContainsFunc(values, func(v value) bool { return !v.numeric && valueType(v).IsFloatingPoint() })
 }
 
 // roundable returns v as a decimal, if it is a float only here.
 func (b *binder) roundable(v value) value {
-	if v.numeric && isFloat(v.Type()) {
+	if v.numeric && valueType(v).IsFloatingPoint() {
 		v.Expr = b.cast(v.Expr, namedTypes["numeric"])
 	}
 	return v
@@ -52,7 +52,7 @@ func (b *binder) roundable(v value) value {
 // isUnknown reports whether v says nothing about its own type.
 func (v value) isUnknown() bool {
 	l, _ := v.Expr.(*expr.Literal)
-	return v.open != nil && (l.IsNull() || isText(l.Type()))
+	return v.open != nil && (l.IsNull() || l.Type().IsText())
 }
 
 // call resolves a function of the table, and folds plain arithmetic.
@@ -99,13 +99,13 @@ func (b *binder) as(v value, t types.DataType) expr.Expr {
 	switch l, _ := v.Expr.(*expr.Literal); {
 	case l.IsNull():
 		return expr.Null(t)
-	case isText(l.Type()):
+	case l.Type().IsText():
 		before := b.place
 		b.place = v.open.place
 		e := b.literalOf(l.Text(), t)
 		b.place = before
 		return fitted(e, t)
-	case l.Type().IsIntegralNotBool() && t.IsIntegralNotBool():
+	case l.Type().IsInteger() && t.IsInteger():
 		return fitted(l, t)
 	}
 	return v.Expr
@@ -122,7 +122,7 @@ func plain(t types.DataType) types.DataType {
 // fitted returns e in the type t if it is an exact number or a time that t holds as it is.
 func fitted(e expr.Expr, t types.DataType) expr.Expr {
 	l, ok := e.(*expr.Literal)
-	if t = expr.ValueType(t); ok && (isExact(l.Type()) && isExact(t) || l.Type().IsChrono() && t.IsChrono()) {
+	if t = expr.ValueType(t); ok && (l.Type().IsExact() && t.IsExact() || l.Type().IsChrono() && t.IsChrono()) {
 		if converted, ok := l.Convert(t); ok {
 			return converted
 		}
@@ -149,7 +149,7 @@ func (b *binder) alike(values []value) []expr.Expr {
 
 func commonType(exprs []expr.Expr) (t types.DataType) {
 	for _, e := range exprs {
-		own := expr.ValueType(e.Type())
+		own := valueType(e)
 		if t.Identical(own) || t.TimeZone != "" && own.IsTimestamp() && own.TimeZone == "" {
 			continue
 		}
@@ -167,7 +167,7 @@ func commonType(exprs []expr.Expr) (t types.DataType) {
 
 // onClockOf reads a date or a timestamp without a zone by the clock of t, if that has a zone.
 func onClockOf(e expr.Expr, t types.DataType) expr.Expr {
-	own := expr.ValueType(e.Type())
+	own := valueType(e)
 	if t.TimeZone == "" || !own.IsTimestamp() || own.TimeZone != "" {
 		return e
 	}
@@ -185,7 +185,7 @@ func (b *binder) array(elements []value, t types.DataType) expr.Expr {
 		exprs = b.alike(elements)
 	} else {
 		exprs = ir.Each(elements, func(v value) expr.Expr {
-			if t.IsFloatingPoint() && isNumber(v.Type()) {
+			if t.IsFloatingPoint() && valueType(v).IsNumber() {
 				return b.cast(v.Expr, t)
 			}
 			return fitted(b.as(v, t), t)

@@ -116,7 +116,7 @@ func (s *scope) frame(w *pg.WindowDef, order []expr.SortKey) expr.Frame {
 	}
 	frame, sample := expr.Frame{Range: options&frameRange != 0}, expr.Int64(0)
 	if frame.Range && len(order) == 1 {
-		if t := expr.ValueType(order[0].Expr.Type()); t.IsChrono() {
+		if t := valueType(order[0].Expr); t.IsChrono() {
 			sample = must(expr.NewInt(durationType, 0))
 		} else if t.IsFloatingPoint() || t.IsFixedPoint() {
 			sample, _ = s.cast(sample, t).(*expr.Literal)

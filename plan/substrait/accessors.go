@@ -16,17 +16,17 @@ var accessors = map[string]func(args []expr.Expr) (expr.Expr, error){
 // namedField follows a path of names into a struct.
 func namedField(args []expr.Expr) (e expr.Expr, err error) {
 	if len(args) < 2 {
-		return nil, invalid("get_field takes a struct and names")
+		return nil, types.Invalidf("get_field takes a struct and names")
 	}
 	e = args[0]
 	for _, arg := range args[1:] {
 		name, ok := arg.(*expr.Literal)
 		if !ok || name.IsNull() || name.Type().ID != types.String || e.Type().ID != types.Struct {
-			return nil, unsupported("get_field of anything but a struct and literal names")
+			return nil, types.Unsupportedf("get_field of anything but a struct and literal names")
 		}
 		i := slices.IndexFunc(e.Type().Fields, func(f types.Field) bool { return f.Name == name.Text() })
 		if i < 0 {
-			return nil, invalid("%.200s has no field %.100q", e.Type(), name.Text())
+			return nil, types.Invalidf("%.200s has no field %.100q", e.Type(), name.Text())
 		}
 		if e, err = expr.NewField(e, i); err != nil {
 			return nil, err
@@ -38,7 +38,7 @@ func namedField(args []expr.Expr) (e expr.Expr, err error) {
 // elementFromOne counts a list's elements from 1, and from its end with -1. Element 0 is null.
 func elementFromOne(args []expr.Expr) (expr.Expr, error) {
 	if len(args) != 2 {
-		return nil, invalid("array_element takes a list and an index")
+		return nil, types.Invalidf("array_element takes a list and an index")
 	}
 	index, err := expr.NewCall("nullif", []expr.Expr{args[1], expr.Int64(0)})
 	if err != nil {

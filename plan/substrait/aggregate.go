@@ -16,7 +16,7 @@ import (
 // aggregate lowers several grouping sets to a union of aggregates over one input.
 func (s scope) aggregate(input ir.Rel, r *pb.AggregateRel) (ir.Rel, error) {
 	if len(r.GetGroupings()) == 0 && len(r.GetMeasures()) == 0 {
-		return nil, invalid("an aggregate needs a grouping or a measure")
+		return nil, types.Invalidf("an aggregate needs a grouping or a measure")
 	}
 	keys, sets, err := s.groupings(r)
 	if err != nil {
@@ -100,7 +100,7 @@ func (s scope) groupings(r *pb.AggregateRel) (keys []expr.Expr, sets [][]int, er
 			listed = append(listed, own...)
 			return ir.Span(len(listed)-len(own), len(own)), nil
 		} else if len(own) > 0 && len(g.GetExpressionReferences()) == 0 {
-			return nil, invalid("the groupings are of both the old and the new form")
+			return nil, types.Invalidf("the groupings are of both the old and the new form")
 		}
 		return positions("expression_references", g.GetExpressionReferences(), len(listed))
 	})
@@ -108,7 +108,7 @@ func (s scope) groupings(r *pb.AggregateRel) (keys []expr.Expr, sets [][]int, er
 		return nil, nil, err
 	}
 	if len(slices.Compact(slices.Sorted(slices.Values(slices.Concat(sets...))))) != len(listed) {
-		return nil, nil, invalid("a grouping expression is in no grouping")
+		return nil, nil, types.Invalidf("a grouping expression is in no grouping")
 	}
 	if len(sets) > 1 && (old || s.quirks.has(repeatsGroupingKeys)) {
 		if listed, err = mergeRepeats(listed, sets); err != nil {
@@ -126,7 +126,7 @@ func mergeRepeats(listed []*pb.Expression, sets [][]int) (kept []*pb.Expression,
 		for i, k := range set {
 			text, err := proto.MarshalOptions{Deterministic: true}.Marshal(listed[k])
 			if err != nil {
-				return nil, invalid("grouping expression %d: %v", k, err)
+				return nil, types.Invalidf("grouping expression %d: %v", k, err)
 			}
 			if _, ok := places[string(text)]; !ok {
 				places[string(text)], kept = len(kept), append(kept, listed[k])
@@ -140,7 +140,7 @@ func mergeRepeats(listed []*pb.Expression, sets [][]int) (kept []*pb.Expression,
 // measure sets order to that in which the measure needs its rows, if it needs one.
 func (s scope) measure(m *pb.AggregateRel_Measure, order *[]expr.SortKey) (*expr.Aggregate, error) {
 	if m.GetMeasure() == nil {
-		return nil, invalid("missing measure")
+		return nil, types.Invalidf("missing measure")
 	}
 	a, err := s.aggregateCall(m.GetMeasure())
 	if err != nil {
@@ -152,11 +152,11 @@ func (s scope) measure(m *pb.AggregateRel_Measure, order *[]expr.SortKey) (*expr
 	}
 	if len(keys) > 0 && a.Name == expr.StringAgg {
 		if len(*order) > 0 && !slices.EqualFunc(*order, keys, func(x, y expr.SortKey) bool { return x.String() == y.String() }) {
-			return nil, unsupported("measures with different sorts")
+			return nil, types.Unsupportedf("measures with different sorts")
 		}
 		*order = keys
 	} else if len(keys) > 0 && !slices.Contains(orderless, a.Name) && (a.Name != expr.Quantile || keys[0].Descending) {
-		return nil, unsupported("sorts of %s", a.Name)
+		return nil, types.Unsupportedf("sorts of %s", a.Name)
 	}
 	if m.GetFilter() == nil {
 		return a, nil
@@ -202,7 +202,7 @@ type aggregation interface {
 
 func (s scope) aggregationParts(f aggregation) (callParts, error) {
 	if phase := f.GetPhase(); phase != pb.AggregationPhase_AGGREGATION_PHASE_UNSPECIFIED && phase != pb.AggregationPhase_AGGREGATION_PHASE_INITIAL_TO_RESULT {
-		return callParts{}, unsupported("phase %s", phase)
+		return callParts{}, types.Unsupportedf("phase %s", phase)
 	}
 	return s.callParts(f)
 }

@@ -27,7 +27,7 @@ type callParts struct {
 func (l *lowerer) functionName(anchor uint32) (string, error) {
 	name, ok := l.functions[anchor]
 	if !ok {
-		return "", invalid("function anchor %d is not declared", anchor)
+		return "", types.Invalidf("function anchor %d is not declared", anchor)
 	}
 	return name, nil
 }

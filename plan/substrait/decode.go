@@ -12,6 +12,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/dynamicpb"
 	"google.golang.org/protobuf/types/known/anypb"
+
+	"warpflight/gpu/types"
 )
 
 // The limits of a plan. One function call nests three messages.
@@ -26,7 +28,7 @@ const enhancement = "substrait.extensions.AdvancedExtension.enhancement"
 // not know (a field, an enum value, an enhancement) is an error.
 func Decode(data []byte) (*pb.Plan, error) {
 	if len(data) > MaxPlanBytes {
-		return nil, invalid("the plan has %d bytes, and the limit is %d", len(data), MaxPlanBytes)
+		return nil, types.Invalidf("the plan has %d bytes, and the limit is %d", len(data), MaxPlanBytes)
 	}
 	plan := new(pb.Plan)
 	return plan, unmarshal(data, plan)
@@ -65,7 +67,7 @@ func unmarshalBinary(data []byte, m proto.Message) error {
 
 func checkDecoded(m proto.Message, err error) error {
 	if err != nil {
-		return invalid("not a %s: %.300v", m.ProtoReflect().Descriptor().FullName(), err)
+		return types.Invalidf("not a %s: %.300v", m.ProtoReflect().Descriptor().FullName(), err)
 	}
 	return checkMessage(m.ProtoReflect())
 }
@@ -80,7 +82,7 @@ func checkMessage(m protoreflect.Message) error {
 			return err
 		}
 		if !field.encodedAs(wireType) || slices.Contains(seen, number) {
-			return invalid("%s is malformed or repeated in a %s", field.name, m.Descriptor().Name())
+			return types.Invalidf("%s is malformed or repeated in a %s", field.name, m.Descriptor().Name())
 		}
 		if raw = raw[size:]; field.kind != harmless {
 			seen = append(seen, number)
@@ -104,11 +106,11 @@ func checkValue(field protoreflect.FieldDescriptor, value protoreflect.Value) er
 	switch {
 	case field.FullName() == enhancement:
 		content, _ := value.Message().Interface().(*anypb.Any)
-		return unsupported("enhancement %.200q", content.GetTypeUrl())
+		return types.Unsupportedf("enhancement %.200q", content.GetTypeUrl())
 	case field.Message() != nil:
 		return checkMessage(value.Message())
 	case field.Enum() != nil && field.Enum().Values().ByNumber(value.Enum()) == nil:
-		return invalid("unknown value %d of %s", value.Enum(), field.Enum().Name())
+		return types.Invalidf("unknown value %d of %s", value.Enum(), field.Enum().Name())
 	}
 	return nil
 }

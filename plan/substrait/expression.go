@@ -35,7 +35,7 @@ func (l *lowerer) constant(e *pb.Expression) (*expr.Literal, error) {
 	}
 	literal, ok := lowered.(*expr.Literal)
 	if !ok {
-		return nil, unsupported("%.200s where only a literal may stand", lowered)
+		return nil, types.Unsupportedf("%.200s where only a literal may stand", lowered)
 	}
 	return literal, nil
 }
@@ -126,7 +126,7 @@ func inside(e expr.Expr, segment *pb.Expression_ReferenceSegment) (_ expr.Expr, 
 
 func columnPosition(f *pb.Expression_ReferenceSegment_StructField, n int) (int, error) {
 	if f == nil {
-		return 0, invalid("a reference to a column starts with a struct_field")
+		return 0, types.Invalidf("a reference to a column starts with a struct_field")
 	}
 	return build.Position(f.GetField(), n)
 }
@@ -137,7 +137,7 @@ func (s scope) column(f *pb.Expression_ReferenceSegment_StructField) (expr.Expr,
 		return nil, err
 	}
 	if s.reading&wideMarks != 0 && s.columns[i].Name == absentColumn {
-		return nil, invalid("a mark join does not return column %d", i)
+		return nil, types.Invalidf("a mark join does not return column %d", i)
 	}
 	return expr.NewColumn(i, s.columns[i]), nil
 }
@@ -247,7 +247,7 @@ func (s scope) multiIn(e *pb.Expression_MultiOrList) (expr.Expr, error) {
 	}
 	options, err := each("options", e.GetOptions(), func(record *pb.Expression_MultiOrList_Record) (expr.Expr, error) {
 		if len(record.GetFields()) != len(values) {
-			return nil, invalid("%d fields for %d values", len(record.GetFields()), len(values))
+			return nil, types.Invalidf("%d fields for %d values", len(record.GetFields()), len(values))
 		}
 		equalities, err := each("fields", ir.Positions(len(values)), func(i int) (expr.Expr, error) {
 			field, err := s.expression(record.GetFields()[i])

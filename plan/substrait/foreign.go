@@ -13,6 +13,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/descriptorpb"
+
+	"warpflight/gpu/types"
 )
 
 // foreignField is a field of an older or newer Substrait that our generated
@@ -78,10 +80,10 @@ func findForeign(m protoreflect.MessageDescriptor, label any, matches func(forei
 	fields := foreignFields[m.FullName()]
 	i := slices.IndexFunc(fields, matches)
 	if i < 0 {
-		return foreignField{}, invalid("unknown field %v in a %s", label, m.Name())
+		return foreignField{}, types.Invalidf("unknown field %v in a %s", label, m.Name())
 	}
 	if fields[i].kind == refused {
-		return fields[i], unsupported("%s in a %s", fields[i].name, m.Name())
+		return fields[i], types.Unsupportedf("%s in a %s", fields[i].name, m.Name())
 	}
 	return fields[i], nil
 }
@@ -131,7 +133,7 @@ func (l *lowerer) foreign(m proto.Message, f foreignField, into proto.Message) (
 		return false, nil
 	}
 	if l.foreignBytes += len(data); l.foreignBytes > maxForeignBytes {
-		return true, invalid("%s is nested too deeply for its size", f.name)
+		return true, types.Invalidf("%s is nested too deeply for its size", f.name)
 	}
 	return true, at(f.name, unmarshalBinary(data, into))
 }

@@ -63,7 +63,7 @@ func (l *lowerer) keyedJoin(r keyedJoin, kind string, residual foreignField) (_ 
 	parts := joinParts{sides: r, kind: kind, keys: r.GetKeys(), after: r.GetPostJoinFilter()}
 	if left, right := r.GetLeftKeys(), r.GetRightKeys(); len(parts.keys) == 0 {
 		if len(left) != len(right) || len(left) == 0 {
-			return nil, invalid("%d left and %d right keys", len(left), len(right))
+			return nil, types.Invalidf("%d left and %d right keys", len(left), len(right))
 		}
 		equal := &pb.ComparisonJoinKey_ComparisonType{
 			InnerType: &pb.ComparisonJoinKey_ComparisonType_Simple{Simple: pb.ComparisonJoinKey_SIMPLE_COMPARISON_TYPE_EQ},
@@ -81,7 +81,7 @@ func (l *lowerer) keyedJoin(r keyedJoin, kind string, residual foreignField) (_ 
 func (l *lowerer) join(p joinParts) (ir.Rel, error) {
 	j, ok := joinTypes[strings.TrimPrefix(p.kind, "JOIN_TYPE_")]
 	if !ok {
-		return nil, invalid("the join has no type")
+		return nil, types.Invalidf("the join has no type")
 	}
 	j.NullMarks = !l.quirks.has(marksNeverNull)
 	var err error
@@ -151,7 +151,7 @@ func joinKey(left, right scope, key *pb.ComparisonJoinKey) (expr.Expr, error) {
 	}
 	y, err := right.reference(key.GetRight())
 	if err == nil && left.builder.Holds(y) {
-		err = unsupported("a subquery in a key")
+		err = types.Unsupportedf("a subquery in a key")
 	}
 	if err == nil {
 		y, err = expr.Shift(y, len(left.columns))
@@ -168,7 +168,7 @@ func joinKey(left, right scope, key *pb.ComparisonJoinKey) (expr.Expr, error) {
 	}
 	switch simple := key.GetComparison().GetSimple(); simple {
 	case pb.ComparisonJoinKey_SIMPLE_COMPARISON_TYPE_UNSPECIFIED:
-		return nil, invalid("the key has no comparison")
+		return nil, types.Invalidf("the key has no comparison")
 	case pb.ComparisonJoinKey_SIMPLE_COMPARISON_TYPE_MIGHT_EQUAL:
 		equal, err := ir.Equate(x, y, false)
 		if err != nil {

@@ -9,6 +9,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 
 	_ "google.golang.org/protobuf/types/known/wrapperspb" // pyarrow's literals, inside an Any
+
+	"warpflight/gpu/types"
 )
 
 // renamedEnumValues maps the old spellings of enum values to their numbers.
@@ -42,9 +44,9 @@ func (a *jsonAdapter) message(token json.Token, m protoreflect.MessageDescriptor
 	case token == nil:
 		return nil
 	case token != json.Delim('{'):
-		return invalid("a %s must be a JSON object", m.Name())
+		return types.Invalidf("a %s must be a JSON object", m.Name())
 	case depth > MaxDepth:
-		return invalid("the plan nests deeper than %d messages", MaxDepth)
+		return types.Invalidf("the plan nests deeper than %d messages", MaxDepth)
 	}
 	for kept := false; a.in.More(); {
 		start := a.in.InputOffset() // of the comma, unless this is the first member
@@ -124,7 +126,7 @@ func (a *jsonAdapter) leaf(field protoreflect.FieldDescriptor) error {
 	}
 	if field.Message() != nil && json.Unmarshal(raw, &detail) == nil && detail.Type != "" {
 		if _, err := protoregistry.GlobalTypes.FindMessageByURL(detail.Type); err != nil {
-			return unsupported("%s %.200q", field.Name(), detail.Type)
+			return types.Unsupportedf("%s %.200q", field.Name(), detail.Type)
 		}
 	}
 	return nil
@@ -145,7 +147,7 @@ func (a *jsonAdapter) syntax(err error) error {
 	if err == nil {
 		return nil
 	}
-	return invalid("bad JSON after byte %d: %v", a.in.InputOffset(), err)
+	return types.Invalidf("bad JSON after byte %d: %v", a.in.InputOffset(), err)
 }
 
 // overwrite puts text and then spaces over a range, and keeps its newlines.

@@ -120,7 +120,7 @@ func decimal(d *pb.Expression_Literal_Decimal) (*expr.Literal, error) {
 		return nil, err
 	}
 	if len(d.GetValue()) != t.Width() {
-		return nil, invalid("a decimal has %d bytes, not %d", t.Width(), len(d.GetValue()))
+		return nil, types.Invalidf("a decimal has %d bytes, not %d", t.Width(), len(d.GetValue()))
 	}
 	bigEndian := slices.Clone(d.GetValue())
 	slices.Reverse(bigEndian)
@@ -131,15 +131,13 @@ func decimal(d *pb.Expression_Literal_Decimal) (*expr.Literal, error) {
 	return expr.NewBigInt(t, n)
 }
 
-func powerOfTen(n int32) *big.Int { return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(n)), nil) }
-
 // ticks returns a time of the given kind from a count of 10^-precision seconds.
 func ticks(kind types.DataType, precision int32, n *big.Int) (*expr.Literal, error) {
 	t, err := withPrecision(kind, precision)
 	if err != nil {
 		return nil, err
 	}
-	return expr.NewBigInt(t, n.Mul(n, powerOfTen(int32(t.ID-kind.ID)*digitsInUnit-precision)))
+	return expr.NewBigInt(t, n.Mul(n, expr.PowerOfTen(int32(t.ID-kind.ID)*digitsInUnit-precision)))
 }
 
 func interval(v *pb.Expression_Literal_IntervalDayToSecond) (*expr.Literal, error) {
@@ -152,7 +150,7 @@ func interval(v *pb.Expression_Literal_IntervalDayToSecond) (*expr.Literal, erro
 		return nil, err
 	}
 	n := big.NewInt(int64(v.GetDays())*secondsInDay + int64(v.GetSeconds()))
-	return ticks(duration, precision, n.Add(n.Mul(n, powerOfTen(precision)), big.NewInt(fraction)))
+	return ticks(duration, precision, n.Add(n.Mul(n, expr.PowerOfTen(precision)), big.NewInt(fraction)))
 }
 
 func monthCount(v *pb.Expression_Literal_IntervalYearToMonth) int64 {
@@ -176,7 +174,7 @@ func isMixed(v *pb.Expression_Literal_IntervalCompound) bool {
 func compound(v *pb.Expression_Literal_IntervalCompound) (*expr.Literal, error) {
 	switch {
 	case isMixed(v):
-		return nil, unsupported("an interval of both months and days that is not added to or subtracted from a time")
+		return nil, types.Unsupportedf("an interval of both months and days that is not added to or subtracted from a time")
 	case monthCount(v.GetIntervalYearToMonth()) != 0:
 		return months(v.GetIntervalYearToMonth())
 	}
@@ -186,7 +184,7 @@ func compound(v *pb.Expression_Literal_IntervalCompound) (*expr.Literal, error) 
 // userLiteral reads a value of one of Arrow's types, as pyarrow wraps it.
 func (l *lowerer) userLiteral(v *pb.Expression_Literal_UserDefined) (*expr.Literal, error) {
 	if v.GetValue() == nil || chosen(v, "type_anchor_type") == "type_alias_reference" {
-		return nil, unsupported("a user-defined literal that is not a wrapped value")
+		return nil, types.Unsupportedf("a user-defined literal that is not a wrapped value")
 	}
 	t, err := l.userType(v.GetTypeReference())
 	if err != nil {
@@ -194,7 +192,7 @@ func (l *lowerer) userLiteral(v *pb.Expression_Literal_UserDefined) (*expr.Liter
 	}
 	wrapped, err := v.GetValue().UnmarshalNew()
 	if err != nil {
-		return nil, invalid("value %.200q: %v", v.GetValue().GetTypeUrl(), err)
+		return nil, types.Invalidf("value %.200q: %v", v.GetValue().GetTypeUrl(), err)
 	}
 	literal, err := unwrap(wrapped, t)
 	if err != nil {
@@ -218,7 +216,7 @@ func unwrap(wrapped proto.Message, t types.DataType) (*expr.Literal, error) {
 	case *wrapperspb.BytesValue:
 		return expr.Binary(w.GetValue()), nil
 	}
-	return nil, unsupported("a %s as a %s", wrapped.ProtoReflect().Descriptor().FullName(), t)
+	return nil, types.Unsupportedf("a %s as a %s", wrapped.ProtoReflect().Descriptor().FullName(), t)
 }
 
 // listOf makes a list of the first typed element's type. Decimals of one scale
@@ -231,7 +229,7 @@ func listOf(elements []*expr.Literal) (*expr.Literal, error) {
 		}
 	}
 	if t.Depth() >= types.MaxDepth {
-		return nil, unsupported("lists nested more than %d deep", types.MaxDepth)
+		return nil, types.Unsupportedf("lists nested more than %d deep", types.MaxDepth)
 	}
 	for i, e := range elements {
 		if t.IsFixedPoint() && t.Equal(e.Type()) {

@@ -30,7 +30,7 @@ func named(fields []types.Field, names []string) ([]types.Field, error) {
 	}
 	out := rename(fields, types.Of(types.Struct), false)
 	if used != len(names) {
-		return nil, invalid("%d names for %d columns, which need %d with the fields of their structs", len(names), len(fields), used)
+		return nil, types.Invalidf("%d names for %d columns, which need %d with the fields of their structs", len(names), len(fields), used)
 	}
 	return out, nil
 }
@@ -68,7 +68,7 @@ func (f *columnFinder) find(name string, position int) (int, error) {
 		return 0, fmt.Errorf("%w: no column %.200q", types.ErrInvalidArgument, name)
 	}
 	if len(matches) > 1 {
-		return 0, invalid("%.200q could mean any of %d columns", name, len(matches))
+		return 0, types.Invalidf("%.200q could mean any of %d columns", name, len(matches))
 	}
 	return matches[0], nil
 }

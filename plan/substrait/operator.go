@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/known/anypb"
 
+	"warpflight/gpu/types"
 	"warpflight/plan/build"
 	"warpflight/plan/extensions"
 	"warpflight/plan/ir"
@@ -16,13 +17,13 @@ import (
 // unpack reads the message in an Any, as bytes or as JSON text.
 func unpack(packed *anypb.Any) (proto.Message, error) {
 	if packed == nil {
-		return nil, invalid("missing message")
+		return nil, types.Invalidf("missing message")
 	}
 	kind, err := protoregistry.GlobalTypes.FindMessageByURL(packed.GetTypeUrl())
 	if errors.Is(err, protoregistry.NotFound) {
-		return nil, unsupported("extension %.200q", packed.GetTypeUrl())
+		return nil, types.Unsupportedf("extension %.200q", packed.GetTypeUrl())
 	} else if err != nil {
-		return nil, invalid("%v", err)
+		return nil, types.Invalidf("%v", err)
 	}
 	m := kind.New().Interface()
 	return m, unmarshal(packed.GetValue(), m)

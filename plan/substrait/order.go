@@ -20,9 +20,9 @@ func (s scope) sortKeys(sorts []*pb.SortField) ([]expr.SortKey, error) {
 			key.Descending, key.NullsFirst = true, true
 		default:
 			if chosen(f, "sort_kind") == "comparison_function_reference" {
-				return key, unsupported("a sort by a comparison function")
+				return key, types.Unsupportedf("a sort by a comparison function")
 			}
-			return key, invalid("the sort has no direction")
+			return key, types.Invalidf("the sort has no direction")
 		}
 		key.Expr, err = s.field("expr", f.GetExpr())
 		return key, err
@@ -31,7 +31,7 @@ func (s scope) sortKeys(sorts []*pb.SortField) ([]expr.SortKey, error) {
 
 func (s scope) sort(input ir.Rel, r *pb.SortRel) (ir.Rel, error) {
 	if len(r.ProtoReflect().GetUnknown()) > 0 {
-		return nil, invalid("a sort with the fields of a top_n")
+		return nil, types.Invalidf("a sort with the fields of a top_n")
 	}
 	keys, err := s.sortKeys(r.GetSorts())
 	if err != nil {
@@ -57,7 +57,7 @@ func (s scope) topN(input ir.Rel, r *pb.SortRel) (ir.Rel, error) {
 	}
 	mode, _ := topNMode.integer(r)
 	if mode >= uint64(len(fetchModes)) {
-		return nil, invalid("unknown value %d of FetchMode", mode)
+		return nil, types.Invalidf("unknown value %d of FetchMode", mode)
 	}
 	if fetchModes[mode] == withTies {
 		return s.builder.NumberedFetch(input, keys, limits[0], limits[1], true)
@@ -71,7 +71,7 @@ func (s scope) topN(input ir.Rel, r *pb.SortRel) (ir.Rel, error) {
 //nolint:staticcheck // The deprecated offset and count are what most producers write.
 func (s scope) fetch(input ir.Rel, r *pb.FetchRel) (_ ir.Rel, err error) {
 	if r.GetOffset() < 0 || r.GetCount() < ir.NoLimit {
-		return nil, invalid("offset %d and count %d", r.GetOffset(), r.GetCount())
+		return nil, types.Invalidf("offset %d and count %d", r.GetOffset(), r.GetCount())
 	}
 	var offset, count expr.Expr = expr.Int64(r.GetOffset()), expr.Int64(r.GetCount())
 	if e := r.GetOffsetExpr(); e != nil {
@@ -100,5 +100,5 @@ func (l *lowerer) rowCount(field string, e *pb.Expression) (expr.Expr, error) {
 	if isLiteral && literal.IsNull() || n.Type().IsIntegralNotBool() && (!isLiteral || literal.Int().IsInt64() && literal.Int().Sign() >= 0) {
 		return n, nil
 	}
-	return nil, at(field, invalid("%.200s is not a number of rows", n))
+	return nil, at(field, types.Invalidf("%.200s is not a number of rows", n))
 }

@@ -29,7 +29,7 @@ func (l *lowerer) findParameters() error {
 	for _, binding := range l.plan.GetParameterBindings() {
 		anchor := binding.GetParameterAnchor()
 		if _, twice := l.dynamic.bound[anchor]; twice || binding.GetValue() == nil {
-			return invalid("the plan does not bind parameter %d to exactly one value", anchor)
+			return types.Invalidf("the plan does not bind parameter %d to exactly one value", anchor)
 		}
 		l.dynamic.bound[anchor] = binding.GetValue()
 	}
@@ -71,7 +71,7 @@ func (l *lowerer) parameter(p *pb.DynamicParameter) (_ expr.Expr, err error) {
 	anchor := p.GetParameterReference()
 	switch place, open := l.dynamic.places[anchor]; {
 	case !open && l.dynamic.bound[anchor] == nil:
-		return nil, unsupported("a parameter inside an extension's message")
+		return nil, types.Unsupportedf("a parameter inside an extension's message")
 	case !open:
 		if value, err = l.literal(l.dynamic.bound[anchor]); err != nil {
 			return nil, err

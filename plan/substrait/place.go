@@ -65,14 +65,6 @@ func each[From, To any](field string, items []From, convert func(From) (To, erro
 	return out, nil
 }
 
-func invalid(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", types.ErrInvalidArgument, fmt.Sprintf(format, args...))
-}
-
-func unsupported(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", types.ErrUnsupported, fmt.Sprintf(format, args...))
-}
-
 // chosen names the member of a oneof that m has set, or is "".
 func chosen(m proto.Message, oneof protoreflect.Name) string {
 	r := m.ProtoReflect()
@@ -94,7 +86,7 @@ func member(oneof any) any {
 // none. what says what m is, such as "relation".
 func refuse(what string, m proto.Message, oneof protoreflect.Name) error {
 	if name := chosen(m, oneof); name != "" {
-		return unsupported("%s %s", name, what)
+		return types.Unsupportedf("%s %s", name, what)
 	}
-	return invalid("missing %s", what)
+	return types.Invalidf("missing %s", what)
 }

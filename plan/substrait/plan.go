@@ -48,7 +48,7 @@ type lowerer struct {
 func Lower(data []byte, tables Tables, values ...*expr.Literal) (ir.Rel, types.Schema, error) {
 	rel, schema, parameters, err := Bind(data, tables, values)
 	if err == nil && len(parameters) != len(values) {
-		return nil, types.Schema{}, invalid("the plan has %d parameters, and %d values were bound", len(parameters), len(values))
+		return nil, types.Schema{}, types.Invalidf("the plan has %d parameters, and %d values were bound", len(parameters), len(values))
 	}
 	return rel, schema, err
 }
@@ -105,7 +105,7 @@ func (l *lowerer) lower() (ir.Rel, types.Schema, error) {
 	l.subtrees[result] = nil
 	rel, fields, err := l.root(l.plan.GetRelations()[result])
 	if err == nil && len(fields) == 0 {
-		err = invalid("the result has no columns")
+		err = types.Invalidf("the result has no columns")
 	}
 	if err == nil {
 		err = ir.CheckLimits(rel)
@@ -119,11 +119,11 @@ func (l *lowerer) resultOrdinal() (int, error) {
 	isRoot := func(r *pb.PlanRel) bool { return r.GetRoot() != nil }
 	switch i := slices.IndexFunc(relations, isRoot); {
 	case len(relations) == 0:
-		return 0, invalid("the plan has no relation")
+		return 0, types.Invalidf("the plan has no relation")
 	case i < 0:
 		return len(relations) - 1, nil
 	case slices.ContainsFunc(relations[i+1:], isRoot):
-		return 0, unsupported("a plan with several roots")
+		return 0, types.Unsupportedf("a plan with several roots")
 	default:
 		return i, nil
 	}
@@ -135,12 +135,12 @@ func relationOf(top *pb.PlanRel) *pb.Rel { return cmp.Or(top.GetRoot().GetInput(
 func (l *lowerer) subtree(ordinal int32) (ir.Rel, error) {
 	i := int(ordinal)
 	if i < 0 || i >= len(l.plan.GetRelations()) {
-		return nil, invalid("a reference to relation %d of %d", i, len(l.plan.GetRelations()))
+		return nil, types.Invalidf("a reference to relation %d of %d", i, len(l.plan.GetRelations()))
 	}
 	if rel, started := l.subtrees[i]; rel != nil {
 		return rel, nil
 	} else if started || l.plan.GetRelations()[i].GetRoot() != nil {
-		return nil, invalid("a reference to relation %d, which is the root or holds the reference", i)
+		return nil, types.Invalidf("a reference to relation %d, which is the root or holds the reference", i)
 	}
 	around := l.boundaries
 	l.subtrees[i], l.boundaries = nil, nil
@@ -155,7 +155,7 @@ func (l *lowerer) subtree(ordinal int32) (ir.Rel, error) {
 // descend and ascend bound the depth that references and foreign fields add to that of the messages.
 func (l *lowerer) descend() error {
 	if l.depth++; l.depth > MaxDepth {
-		return invalid("the plan nests deeper than %d messages", MaxDepth)
+		return types.Invalidf("the plan nests deeper than %d messages", MaxDepth)
 	}
 	return nil
 }
@@ -165,7 +165,7 @@ func (l *lowerer) ascend() { l.depth-- }
 func (l *lowerer) declare(d *pbext.SimpleExtensionDeclaration) error {
 	add := func(names map[uint32]string, anchor uint32, name string) error {
 		if old, ok := names[anchor]; ok && old != name {
-			return invalid("anchor %d is both %.100q and %.100q", anchor, old, name)
+			return types.Invalidf("anchor %d is both %.100q and %.100q", anchor, old, name)
 		}
 		names[anchor] = name
 		return nil

@@ -52,7 +52,7 @@ func (l *lowerer) read(r *pb.ReadRel) (ir.Rel, error) {
 	columns, err := each("projection.select.struct_items", r.GetProjection().GetSelect().GetStructItems(),
 		func(item *pb.Expression_MaskExpression_StructItem) (int, error) {
 			if item.GetChild() != nil {
-				return 0, unsupported("a projection inside a column")
+				return 0, types.Unsupportedf("a projection inside a column")
 			}
 			return build.Position(item.GetField(), len(rel.Fields()))
 		})
@@ -83,7 +83,7 @@ func (l *lowerer) baseSchema(schema *pb.NamedStruct) (declaration, error) {
 
 func tableName(parts []string) (string, error) {
 	if len(parts) == 0 {
-		return "", invalid("a table needs a name")
+		return "", types.Invalidf("a table needs a name")
 	}
 	return strings.Join(parts, "."), nil
 }
@@ -182,7 +182,7 @@ func (l *lowerer) virtualTable(t *pb.ReadRel_VirtualTable, d declaration) (ir.Re
 	values := &ir.Values{Rows: len(rows), Output: d.fields, Columns: make([][]*expr.Literal, len(d.fields))}
 	for r, row := range rows {
 		if len(row) != len(d.fields) {
-			return nil, invalid("row %d has %d values, and the table has %d columns", r, len(row), len(d.fields))
+			return nil, types.Invalidf("row %d has %d values, and the table has %d columns", r, len(row), len(d.fields))
 		}
 		for c, value := range row {
 			field := &values.Output[c]
@@ -203,7 +203,7 @@ func (l *lowerer) virtualTable(t *pb.ReadRel_VirtualTable, d declaration) (ir.Re
 func (l *lowerer) computedRows(rows [][]expr.Expr, d declaration) (ir.Rel, error) {
 	parts, err := each("expressions", rows, func(row []expr.Expr) (ir.Rel, error) {
 		if d.given && len(row) != len(d.fields) {
-			return nil, invalid("the row has %d values, and the table has %d columns", len(row), len(d.fields))
+			return nil, types.Invalidf("the row has %d values, and the table has %d columns", len(row), len(d.fields))
 		}
 		input, row, err := l.builder.Attach(&ir.Values{Rows: 1}, row)
 		if err = cmp.Or(err, l.builder.Count(len(row))); err != nil {

@@ -6,6 +6,7 @@ import (
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 	"google.golang.org/protobuf/proto"
 
+	"warpflight/gpu/types"
 	"warpflight/plan/build"
 	"warpflight/plan/ir"
 )
@@ -28,7 +29,7 @@ func (l *lowerer) relation(r *pb.Rel) (ir.Rel, error) {
 	}
 	name = cmp.Or(name, chosen(r, "rel_type"))
 	if err == nil {
-		return nil, unsupported("%s relation", name)
+		return nil, types.Unsupportedf("%s relation", name)
 	}
 	return nil, at(name, err)
 }
@@ -53,10 +54,10 @@ func (l *lowerer) body(r *pb.Rel) (string, proto.Message, error) {
 		}
 	}
 	if len(found) == 0 {
-		return "", nil, invalid("missing relation")
+		return "", nil, types.Invalidf("missing relation")
 	}
 	if len(found) > 1 {
-		return "", nil, invalid("a relation of %d kinds", len(found))
+		return "", nil, types.Invalidf("a relation of %d kinds", len(found))
 	}
 	if r.GetRelType() == nil {
 		l.foreignBodies[r] = found[0]
@@ -110,7 +111,7 @@ func (l *lowerer) direct(name string, body proto.Message) (rel ir.Rel, _ error) 
 			return l.input(r)
 		}
 	case *pb.WriteRel:
-		return nil, unsupported("a write that is not the root")
+		return nil, types.Unsupportedf("a write that is not the root")
 	}
 	return rel, nil
 }

@@ -3,6 +3,7 @@ package substrait
 import (
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 
+	"warpflight/gpu/types"
 	"warpflight/plan/build"
 	"warpflight/plan/ir"
 )
@@ -14,7 +15,7 @@ func (l *lowerer) set(r *pb.SetRel) (ir.Rel, error) {
 		return nil, err
 	}
 	if len(inputs) < 2 {
-		return nil, invalid("a set operation of %d inputs", len(inputs))
+		return nil, types.Invalidf("a set operation of %d inputs", len(inputs))
 	}
 	if inputs, err = ir.Conform(inputs); err != nil {
 		return nil, err
@@ -38,6 +39,6 @@ func (l *lowerer) set(r *pb.SetRel) (ir.Rel, error) {
 	case pb.SetRel_SET_OP_INTERSECTION_MULTISET_ALL:
 		return build.MatchingCopies(ir.LeftSemi, inputs...)
 	default:
-		return nil, invalid("the set relation has no operation")
+		return nil, types.Invalidf("the set relation has no operation")
 	}
 }

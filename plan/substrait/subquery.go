@@ -6,6 +6,7 @@ import (
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 
 	"warpflight/gpu/expr"
+	"warpflight/gpu/types"
 	"warpflight/plan/decorrelate"
 	"warpflight/plan/ir"
 )
@@ -76,7 +77,7 @@ func (l *lowerer) findOuter(r *pb.Expression_FieldReference_OuterReference) (*bo
 	steps := int(r.GetStepsOut())
 	if !byAnchor {
 		if steps < 1 || steps > len(l.boundaries) {
-			return nil, anchor{}, invalid("%d steps out of %d subqueries", steps, len(l.boundaries))
+			return nil, anchor{}, types.Invalidf("%d steps out of %d subqueries", steps, len(l.boundaries))
 		}
 		b := l.boundaries[len(l.boundaries)-steps]
 		return b, anchor{count: len(b.outside.columns)}, nil
@@ -88,7 +89,7 @@ func (l *lowerer) findOuter(r *pb.Expression_FieldReference_OuterReference) (*bo
 			}
 		}
 	}
-	return nil, anchor{}, invalid("no relation around the subquery has the anchor %d", id)
+	return nil, anchor{}, types.Invalidf("no relation around the subquery has the anchor %d", id)
 }
 
 func (s scope) subquery(e *pb.Expression_Subquery) (out expr.Expr, err error) {
@@ -134,7 +135,7 @@ func (s scope) setPredicate(op pb.Expression_Subquery_SetPredicate_PredicateOp, 
 		}
 		return negated(s.builder.Exists(q))
 	default:
-		return nil, invalid("the set predicate has no operation")
+		return nil, types.Invalidf("the set predicate has no operation")
 	}
 }
 
@@ -178,5 +179,5 @@ func (s scope) setComparison(e *pb.Expression_Subquery_SetComparison, q decorrel
 	case ok && reduction == pb.Expression_Subquery_SetComparison_REDUCTION_OP_ALL:
 		return negated(s.builder.Any(left, comparison.opposite, q))
 	}
-	return nil, invalid("a set comparison needs a comparison and a reduction")
+	return nil, types.Invalidf("a set comparison needs a comparison and a reduction")
 }

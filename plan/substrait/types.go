@@ -44,7 +44,7 @@ func parametersOf(t *pb.Type) parameters {
 // dataType lowers a type that lies depth levels inside lists and structs.
 func (l *lowerer) dataType(t *pb.Type, depth int) (types.DataType, error) {
 	if depth > types.MaxDepth {
-		return types.DataType{}, unsupported("lists and structs nested more than %d deep", types.MaxDepth)
+		return types.DataType{}, types.Unsupportedf("lists and structs nested more than %d deep", types.MaxDepth)
 	}
 	base, err := l.baseType(t, depth)
 	if err != nil {
@@ -126,11 +126,11 @@ func (l *lowerer) fields(s *pb.Type_Struct, depth int) ([]types.Field, error) {
 func (l *lowerer) userType(anchor uint32) (types.DataType, error) {
 	name, ok := l.userTypes[anchor]
 	if !ok {
-		return types.DataType{}, invalid("type anchor %d is not declared", anchor)
+		return types.DataType{}, types.Invalidf("type anchor %d is not declared", anchor)
 	}
 	t, ok := arrowTypes[name]
 	if !ok {
-		return types.DataType{}, unsupported("user-defined type %.100q", name)
+		return types.DataType{}, types.Unsupportedf("user-defined type %.100q", name)
 	}
 	return t, nil
 }
@@ -154,14 +154,14 @@ func (l *lowerer) vary(t types.DataType, m proto.Message, oneof protoreflect.Nam
 	case arrow && variation == 1 && kind == "map": // A dictionary, as a map from its indices to its keys.
 		return t.Elem().Fields[1].Type, nil
 	default:
-		return t, unsupported("variation %d of type %s", variation, t)
+		return t, types.Unsupportedf("variation %d of type %s", variation, t)
 	}
 	return t, nil
 }
 
 func decimalType(precision, scale int32) (types.DataType, error) {
 	if precision < 1 || precision > types.Decimal128.MaxPrecision() {
-		return types.DataType{}, invalid("a decimal of precision %d", precision)
+		return types.DataType{}, types.Invalidf("a decimal of precision %d", precision)
 	}
 	return types.Decimal(types.Decimal128, precision, scale), nil
 }
@@ -184,7 +184,7 @@ const (
 // withPrecision returns a kind of time in the coarsest unit that holds precision.
 func withPrecision(t types.DataType, precision int32) (types.DataType, error) {
 	if precision < 0 || precision > nanoseconds {
-		return t, unsupported("a time with %d digits after the second", precision)
+		return t, types.Unsupportedf("a time with %d digits after the second", precision)
 	}
 	t.ID += types.ID((precision + digitsInUnit - 1) / digitsInUnit)
 	return t, nil

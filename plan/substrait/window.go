@@ -29,7 +29,7 @@ func (s scope) windowRelation(input ir.Rel, r *pb.ConsistentPartitionWindowRel) 
 func (s scope) windowFunction(f *pb.Expression_WindowFunction) (expr.Expr, error) {
 	pending := s.pending
 	if s.pending = nil; pending == nil {
-		return nil, invalid("a window function may stand only in a project, and not in another")
+		return nil, types.Invalidf("a window function may stand only in a project, and not in another")
 	}
 	w, err := s.windowOf("partitions", f.GetPartitions(), f.GetSorts())
 	if err != nil {
@@ -77,7 +77,7 @@ func (s scope) windowCall(f framed) (*expr.Window, error) {
 	}
 	w, err := s.overFrame(f, name, frame)
 	if err == nil && w.Frame != (expr.Frame{}) && f.GetBoundsType() == pb.Expression_WindowFunction_BOUNDS_TYPE_UNSPECIFIED {
-		return nil, invalid("a frame with bounds needs a bounds_type")
+		return nil, types.Invalidf("a frame with bounds needs a bounds_type")
 	}
 	return w, err
 }
@@ -95,7 +95,7 @@ func (s scope) overFrame(f aggregation, name string, frame expr.Frame) (*expr.Wi
 		return nil, err
 	}
 	if f.GetInvocation() == pb.AggregateFunction_AGGREGATION_INVOCATION_DISTINCT {
-		return nil, unsupported("%s of distinct values", c.function.Name)
+		return nil, types.Unsupportedf("%s of distinct values", c.function.Name)
 	}
 	if arguments := f.GetArguments(); s.quirks.has(castsOffsets) && len(arguments) > 1 && len(c.args) == len(arguments) {
 		if offset := arguments[1].GetValue().GetCast(); offset != nil && !c.args[1].Type().IsSignedInteger() {

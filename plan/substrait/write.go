@@ -24,15 +24,15 @@ func (l *lowerer) write(r *pb.WriteRel, names []string) (_ ir.Rel, err error) {
 	w := &ir.Write{Mode: createModes[r.GetCreateMode()]}
 	switch op := r.GetOp(); {
 	case op == pb.WriteRel_WRITE_OP_UNSPECIFIED:
-		return nil, invalid("the write has no operation")
+		return nil, types.Invalidf("the write has no operation")
 	case op != pb.WriteRel_WRITE_OP_INSERT && op != pb.WriteRel_WRITE_OP_CTAS:
-		return nil, unsupported("%s", op)
+		return nil, types.Unsupportedf("%s", op)
 	case r.GetNamedTable() == nil:
 		return nil, refuse("target", r, "write_type")
 	case r.GetCommon().GetEmit() != nil:
-		return nil, unsupported("an emit on a write")
+		return nil, types.Unsupportedf("an emit on a write")
 	case r.GetOutput() == pb.WriteRel_OUTPUT_MODE_MODIFIED_RECORDS && !l.quirks.has(writesCountRows):
-		return nil, unsupported("%s; a write returns the number of rows", r.GetOutput())
+		return nil, types.Unsupportedf("%s; a write returns the number of rows", r.GetOutput())
 	case op == pb.WriteRel_WRITE_OP_INSERT:
 		w.Mode = ir.Append
 	}
@@ -79,7 +79,7 @@ func appendTo(w *ir.Write, stored []types.Field, d declaration) (_ ir.Rel, err e
 			}
 		}
 		if len(slices.Compact(slices.Sorted(slices.Values(columns)))) != len(stored) {
-			return nil, invalid("the schema does not name each column of table %q once", w.Name)
+			return nil, types.Invalidf("the schema does not name each column of table %q once", w.Name)
 		}
 		w.Input = ir.Pick(w.Input, columns)
 	}

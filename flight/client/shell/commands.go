@@ -11,6 +11,7 @@ import (
 
 	"warpflight/flight/client"
 	"warpflight/flight/client/render"
+	"warpflight/gpu/types"
 )
 
 const help = `End a statement with a semicolon. Ctrl-C cancels it, and Ctrl-R searches the history.
@@ -48,13 +49,13 @@ func (s *Session) command(ctx context.Context, line string) error {
 	case name == `\limit`:
 		rows, err := strconv.ParseUint(argument, 10, 31)
 		if err != nil {
-			return invalid(`\limit takes a number of rows, or 0 for all`)
+			return types.Invalidf(`\limit takes a number of rows, or 0 for all`)
 		}
 		s.Output.MaxRows = int(rows)
 	case name == `\timing` && slices.Contains([]string{"", "on", "off"}, argument):
 		s.Timing = argument == "on" || argument == "" && !s.Timing
 	default:
-		return invalid("%s is no command\n%s", line, strings.TrimSpace(help))
+		return types.Invalidf("%s is no command\n%s", line, strings.TrimSpace(help))
 	}
 	return nil
 }
@@ -105,11 +106,11 @@ func find(tables []client.Table, name string) (client.Table, error) {
 				}
 			}
 			if len(found) > 1 {
-				return client.Table{}, invalid("%s could be %q or %q", name, found[0].Name, found[1].Name)
+				return client.Table{}, types.Invalidf("%s could be %q or %q", name, found[0].Name, found[1].Name)
 			} else if len(found) == 1 {
 				return found[0], nil
 			}
 		}
 	}
-	return client.Table{}, invalid(`there is no table %s; \d lists them`, name)
+	return client.Table{}, types.Invalidf(`there is no table %s; \d lists them`, name)
 }

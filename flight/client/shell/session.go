@@ -16,7 +16,6 @@ import (
 
 	"warpflight/flight/client"
 	"warpflight/flight/client/render"
-	"warpflight/gpu/types"
 )
 
 // Session runs statements on one connection.
@@ -118,8 +117,4 @@ func (s *Session) execute(ctx context.Context, text string) error {
 		fmt.Fprintf(s.Messages, "Time: %.3f ms\n", time.Since(start).Seconds()*1000)
 	}
 	return err
-}
-
-func invalid(format string, arguments ...any) error {
-	return fmt.Errorf("%w: %s", types.ErrInvalidArgument, fmt.Sprintf(format, arguments...))
 }

@@ -41,7 +41,7 @@ func (a *answer) types(command *pb.CommandGetXdbcTypeInfo) {
 			continue
 		}
 		var prefix, suffix, parameters, unsigned, minScale, maxScale, subcode, radix any
-		general, searchable, text := code, pb.Searchable_SEARCHABLE_BASIC, t.ID == types.String && !t.Binary
+		general, searchable, text := code, pb.Searchable_SEARCHABLE_BASIC, t.IsText()
 		if row.prefix != "" {
 			prefix, suffix = row.prefix, "'"
 		}
