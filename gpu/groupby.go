@@ -86,10 +86,9 @@ func refer(t *Table, positions []int) ([]expr.Expr, error) {
 // memory. If a key is nested, there are more than 32 keys or pipeline.Streams refuses
 // a measure, it holds the keys and arguments of all rows, which must fit a table.
 type Grouper struct {
-	s        *Stream
-	keys     []expr.Expr
-	measures []*expr.Aggregate
-	having   expr.Expr
+	s      *Stream
+	keys   []expr.Expr
+	having expr.Expr
 
 	sink *pipeline.Aggregator
 	// For each dictionary key, a column without rows for each set of keys that has come.
@@ -112,8 +111,8 @@ func NewGrouperWith(s *Stream, keys []expr.Expr, measures []*expr.Aggregate, fac
 	if slices.Contains(keys, nil) || slices.Contains(measures, nil) {
 		return nil, missing("key or measure")
 	}
-	g = &Grouper{s: s, keys: keys, measures: measures, having: facts.Wanted, dictionaries: make([][]*Column, len(keys))}
-	if len(keys) > maxPackedKeys || slices.ContainsFunc(keys, isNested) || slices.Contains(each(measures, pipeline.Streams), false) {
+	g = &Grouper{s: s, keys: keys, having: facts.Wanted, dictionaries: make([][]*Column, len(keys))}
+	if len(keys) > maxPackedKeys || slices.ContainsFunc(keys, pipeline.IsNested) || slices.Contains(each(measures, pipeline.Streams), false) {
 		g.whole, err = newWholeGrouping(s, keys, measures)
 	} else {
 		g.sink, err = facts.NewAggregator(s, keys, measures)
@@ -123,8 +122,6 @@ func NewGrouperWith(s *Stream, keys []expr.Expr, measures []*expr.Aggregate, fac
 	}
 	return g, nil
 }
-
-func isNested(e expr.Expr) bool { return expr.ValueType(e.Type()).IsNested() }
 
 // Add runs the flow, which it borrows for the call, and adds its rows. The error of a row may come only from Result.
 func (g *Grouper) Add(ctx context.Context, f pipeline.Flow) error {

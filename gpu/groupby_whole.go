@@ -48,12 +48,12 @@ func newWholeGrouping(s *Stream, keys []expr.Expr, measures []*expr.Aggregate) (
 
 func (w *wholeGrouping) plan(m *expr.Aggregate) (wholeMeasure, error) {
 	filtered := func(e expr.Expr) (expr.Expr, error) {
-		if m.Filter == nil || isNested(e) {
+		if m.Filter == nil || pipeline.IsNested(e) {
 			return e, nil
 		}
 		return expr.NewCase([]expr.When{{If: m.Filter, Then: e}}, nil)
 	}
-	if pipeline.Streams(m) || slices.ContainsFunc(m.Args, isNested) {
+	if pipeline.Streams(m) || slices.ContainsFunc(m.Args, pipeline.IsNested) {
 		over, err := m.Map(func(e expr.Expr) (_ expr.Expr, err error) {
 			if e != m.Filter && expr.CanFail(e) {
 				if e, err = filtered(e); err != nil {
@@ -129,7 +129,7 @@ func (w *wholeGrouping) result(ctx context.Context, maxBytes int, out func(t *Ta
 		switch {
 		case m.values >= 0:
 			c, err = g.held.keep(g.measure(m.Aggregate, columns[m.values]))
-		case m.Name == expr.AnyValue && isNested(m.Args[0]):
+		case m.Name == expr.AnyValue && pipeline.IsNested(m.Args[0]):
 			c, err = g.held.keep(g.pick(streamed[0], columns[expr.Columns(m.Args[0])[0]]))
 			streamed = streamed[1:]
 		default:
@@ -165,7 +165,7 @@ func (w *wholeGrouping) stream(g *groupedRows, columns []*Column) ([]*Column, er
 			continue
 		}
 		flat, err := m.Map(func(e expr.Expr) (expr.Expr, error) {
-			if pipeline.Streams(m.Aggregate) || !isNested(e) {
+			if pipeline.Streams(m.Aggregate) || !pipeline.IsNested(e) {
 				return e, nil
 			}
 			c, err := g.held.keep(nullableRepresentatives(w.s, columns[expr.Columns(e)[0]]))

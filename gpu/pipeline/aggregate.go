@@ -48,10 +48,11 @@ func Streams(m *expr.Aggregate) bool {
 			return true
 		}
 	}
-	return !slices.ContainsFunc(m.Args, isNested)
+	return !slices.ContainsFunc(m.Args, IsNested)
 }
 
-func isNested(e expr.Expr) bool { return expr.ValueType(e.Type()).IsNested() }
+// IsNested reports whether e gives lists or structs, which an Aggregator cannot group by.
+func IsNested(e expr.Expr) bool { return expr.ValueType(e.Type()).IsNested() }
 
 // NewAggregator groups by keys, which are not nested. Nulls are one group, as are
 // all NaNs and both zeros. Without keys there is one group, even of no rows.
@@ -67,7 +68,7 @@ func (facts GroupFacts) NewAggregator(s *cuda.Stream, keys []expr.Expr, measures
 	if slices.Contains(keys, nil) || slices.Contains(measures, nil) {
 		return nil, fmt.Errorf("aggregate: %w: a key or a measure is nil", types.ErrInvalidArgument)
 	}
-	if i := slices.IndexFunc(keys, isNested); i >= 0 {
+	if i := slices.IndexFunc(keys, IsNested); i >= 0 {
 		return nil, fmt.Errorf("aggregate: %w: a key of type %s", types.ErrUnsupported, keys[i].Type())
 	}
 	a := &Aggregator{stream: s, keys: newKeyLayout(keys, facts.Keys), facts: facts}
@@ -114,7 +115,7 @@ func counted(m *expr.Aggregate) (args []expr.Expr, err error) {
 	var conditions []expr.Expr
 	args = slices.Clone(m.Args)
 	// Such a count needs no value, only a condition.
-	conditional := m.Name == expr.Count && !m.Distinct && (len(args) > 1 || m.Filter != nil || slices.ContainsFunc(args, isNested))
+	conditional := m.Name == expr.Count && !m.Distinct && (len(args) > 1 || m.Filter != nil || slices.ContainsFunc(args, IsNested))
 	if conditional || len(args) > 1 {
 		for _, arg := range args {
 			present, err := expr.NewCall("is_not_null", []expr.Expr{arg})

@@ -96,9 +96,6 @@ func (sel *Selection) Count() (int, error) {
 	return count, err
 }
 
-// CountAndFlag is Count that also says whether the test raised the flag of its TileSummer.
-func (sel *Selection) CountAndFlag() (int, bool, error) { return sel.sums.wait() }
-
 // Bitmap returns the bitmap, borrowed, or nil for a nil selection.
 func (sel *Selection) Bitmap() *cuda.Buffer {
 	if sel == nil {

@@ -22,14 +22,11 @@ func Cut(s *cuda.Stream, order *column.Column, sizes []int, more []bool) ([]int,
 		}
 		ends = binary.LittleEndian.AppendUint64(ends, word)
 	}
-	buffer, err := s.Alloc(int64(len(ends)))
+	buffer, err := column.UploadBuffer(s, ends)
 	if err != nil {
 		return nil, err
 	}
 	defer buffer.Release()
-	if err := s.Upload(buffer.Ptr(), ends); err != nil {
-		return nil, err
-	}
 	places, err := Inverse(s, order)
 	if err != nil {
 		return nil, err
