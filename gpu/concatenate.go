@@ -100,14 +100,6 @@ func increasesThrough(columns []*Column) column.Range {
 	return all
 }
 
-func each[From, To any](items []From, f func(From) To) []To {
-	out := make([]To, len(items))
-	for i, item := range items {
-		out[i] = f(item)
-	}
-	return out
-}
-
 // covering returns t, loosened where it would not describe the values of the equal type u.
 func covering(t, u types.DataType) types.DataType {
 	if t.Identical(u) {
@@ -126,16 +118,6 @@ func covering(t, u types.DataType) types.DataType {
 		t.Fields[i].Nullable = t.Fields[i].Nullable || f.Nullable
 	}
 	return t
-}
-
-func checkLen(n int, what string) error {
-	switch {
-	case n < 0:
-		return fmt.Errorf("%w: %d %s", ErrInvalidArgument, n, what)
-	case n > column.MaxLen:
-		return fmt.Errorf("%w: %d %s, and a column holds %d", types.ErrTooLarge, n, what, column.MaxLen)
-	}
-	return nil
 }
 
 // join concatenates at least one column into one of type t.

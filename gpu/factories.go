@@ -73,8 +73,6 @@ func factory(ctx context.Context, name string, size int, build func() (*Column, 
 	})
 }
 
-func wrongType(t types.DataType) error { return fmt.Errorf("%w: %s", ErrInvalidType, t) }
-
 // noRows returns a column of any type with no rows.
 func noRows(s *Stream, t types.DataType) (*Column, error) {
 	if t.IsDictionary() && len(t.Fields) == 0 {
@@ -163,14 +161,3 @@ func makeFixed(ctx context.Context, s *Stream, name string, accepted bool, t typ
 		return v.on(s, c)
 	})
 }
-
-// requireNoNulls may wait for the device.
-func requireNoNulls(s *Stream, c *Column, what string) error {
-	nulls, err := c.NullCount(s)
-	if err == nil && nulls > 0 {
-		err = fmt.Errorf("%w: %d of %d %s are null", ErrHasNulls, nulls, c.Len(), what)
-	}
-	return err
-}
-
-func missing(what string) error { return fmt.Errorf("%w: no %s", ErrInvalidArgument, what) }

@@ -5,10 +5,7 @@ import (
 	"fmt"
 
 	"warpflight/gpu/column"
-	"warpflight/gpu/internal/kernels"
-	"warpflight/gpu/internal/layout"
 	"warpflight/gpu/internal/rows"
-	"warpflight/gpu/types"
 )
 
 // Gather returns the rows of t at the positions, a column of any integer type. A
@@ -41,13 +38,4 @@ func checkPositions(positions *Column) error {
 		return fmt.Errorf("%w: positions are %s, not integers", ErrInvalidType, positions.Type())
 	}
 	return nil
-}
-
-// HashRows returns a Uint64 hash of each row of t. Equal rows hash alike in every
-// table of the same types, with dictionaries taken by value.
-func HashRows(ctx context.Context, s *Stream, t *Table) (*Column, error) {
-	return operator(ctx, "hash rows", func() (*Column, error) {
-		hash := kernels.New("RowHash", layout.Group(t.Columns(), layout.Matching))
-		return rows.Map(s, rows.All(s, t.NumRows()), hash, types.Uint64)
-	}, t)
 }

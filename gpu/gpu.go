@@ -1,5 +1,6 @@
 // Package gpu holds columns in device memory and the operators over them: stream
-// compaction, dictionaries and list extraction.
+// compaction, dictionaries, lists, joins, grouping and sorting. docs/operators.md
+// states what each means.
 //
 // Operators borrow their inputs and return results that the caller must Release.
 // Their work is queued on the stream, whose memory resource (Stream.WithMemory)
@@ -70,3 +71,34 @@ func keyColumns(t *Table, keys []int) ([]*Column, error) {
 
 // mayBeNull reports whether a row of c can be null.
 func mayBeNull(c *Column) bool { return c.KnownNullCount() != 0 }
+
+func missing(what string) error { return fmt.Errorf("%w: no %s", ErrInvalidArgument, what) }
+
+func wrongType(t types.DataType) error { return fmt.Errorf("%w: %s", ErrInvalidType, t) }
+
+// requireNoNulls may wait for the device.
+func requireNoNulls(s *Stream, c *Column, what string) error {
+	nulls, err := c.NullCount(s)
+	if err == nil && nulls > 0 {
+		err = fmt.Errorf("%w: %d of %d %s are null", ErrHasNulls, nulls, c.Len(), what)
+	}
+	return err
+}
+
+func checkLen(n int, what string) error {
+	switch {
+	case n < 0:
+		return fmt.Errorf("%w: %d %s", ErrInvalidArgument, n, what)
+	case n > column.MaxLen:
+		return fmt.Errorf("%w: %d %s, and a column holds %d", types.ErrTooLarge, n, what, column.MaxLen)
+	}
+	return nil
+}
+
+func each[From, To any](items []From, f func(From) To) []To {
+	out := make([]To, len(items))
+	for i, item := range items {
+		out[i] = f(item)
+	}
+	return out
+}

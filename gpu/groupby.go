@@ -251,34 +251,3 @@ func asDictionary(s *Stream, values, keys *Column, t types.DataType) (_ *Column,
 	}
 	return encoded.WithType(t), nil
 }
-
-// holder releases the intermediate results of an operator together.
-type holder []interface{ Release() }
-
-func (h *holder) release() {
-	for _, item := range *h {
-		item.Release()
-	}
-	*h = nil
-}
-
-// keep holds the result of an operator and returns it.
-func (h *holder) keep(c *Column, err error) (*Column, error) {
-	*h = append(*h, c)
-	return c, err
-}
-
-// keepAll is keep for several columns.
-func (h *holder) keepAll(columns []*Column, err error) ([]*Column, error) {
-	for _, c := range columns {
-		*h = append(*h, c)
-	}
-	return columns, err
-}
-
-// table holds a new table of borrowed columns.
-func (h *holder) table(columns ...*Column) (*Table, error) {
-	t, err := column.NewTable(column.RetainAll(columns)...)
-	*h = append(*h, t)
-	return t, err
-}

@@ -47,24 +47,6 @@ func (g groupedRows) measure(m *expr.Aggregate, x *Column) (*Column, error) {
 	return result.WithType(m.Type()), nil
 }
 
-// validRowsOf returns the rows of the columns where the first is not null. With
-// distinct it returns only the first of those that are equal.
-func (h *holder) validRowsOf(s *Stream, distinct bool, columns ...*Column) ([]*Column, error) {
-	kept, err := validRows(s, columns[0])
-	*h = append(*h, kept)
-	if err == nil && distinct && columns[0].Len() > 0 {
-		kept, err = distinctRows(s, columns, types.KeepFirst, kept, false)
-		*h = append(*h, kept)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if kept == nil {
-		return columns, nil
-	}
-	return h.keepAll(rows.Gather(s, kept.Source(), columns...))
-}
-
 // withSelected returns c with nulls outside the selection, unless that is nil.
 func withSelected(c *Column, valid *rows.Selection) *Column {
 	return c.WithValidity(valid.Bitmap().Retain(), column.UnknownNullCount)

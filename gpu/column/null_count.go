@@ -4,6 +4,7 @@ import (
 	_ "embed"
 
 	"warpflight/cuda"
+	"warpflight/gpu/types"
 )
 
 //go:embed null_count.cuh
@@ -13,6 +14,22 @@ const (
 	nullCountThreads   = 256
 	nullCountBlockRows = 1 << 16
 )
+
+// SetNullCount records the number of nulls, or UnknownNullCount, after the bitmap
+// of a new column has been filled in. The count is trusted.
+func (c *Column) SetNullCount(n int) {
+	switch {
+	case c.typ.ID == types.Empty:
+		n = c.length
+	case c.validity == nil || c.length == 0:
+		n = 0
+	}
+	c.nulls.Store(int64(n))
+}
+
+// KnownNullCount returns the number of nulls, or UnknownNullCount, without
+// touching the device.
+func (c *Column) KnownNullCount() int { return int(c.nulls.Load()) }
 
 // NullCount returns the number of null rows. If that is not known yet, it counts
 // them on s, waits and remembers.

@@ -94,22 +94,6 @@ func (o Outline) Allocate(s *cuda.Stream, spans []Span) (_ *Column, _ []Span, er
 	return c, spans, nil
 }
 
-// Held reports whether anyone but the caller holds the column itself, and not just a view of its buffers.
-func (c *Column) Held() bool { return c.refs.Load() > 1 }
-
-// RetainBuffers appends a new reference to each buffer that the column keeps alive.
-func (c *Column) RetainBuffers(buffers []*cuda.Buffer) []*cuda.Buffer {
-	for _, b := range []*cuda.Buffer{c.data, c.validity, c.bytes} {
-		if b != nil {
-			buffers = append(buffers, b.Retain())
-		}
-	}
-	for _, child := range c.children {
-		buffers = child.RetainBuffers(buffers)
-	}
-	return buffers
-}
-
 // Spans appends the spans of such a column, without their addresses.
 func (o Outline) Spans(spans []Span) []Span {
 	for _, size := range o.sizes {

@@ -101,15 +101,6 @@ func (t *Table) Column(i int) *Column { return t.columns[i] }
 // Columns returns the columns, borrowed.
 func (t *Table) Columns() []*Column { return t.columns }
 
-// DeviceBytes returns the size of the buffers that the columns keep alive.
-func (t *Table) DeviceBytes() int64 {
-	var total int64
-	for _, c := range t.columns {
-		total += c.DeviceBytes()
-	}
-	return total
-}
-
 // Select returns a table of the columns at the given positions, which may repeat.
 func (t *Table) Select(indices []int) (*Table, error) {
 	labels := types.Schema{Metadata: t.labels.Metadata}

@@ -1,5 +1,5 @@
 // Package gputest gives tests a host model of a column: plain Go values, random
-// generators for them, the specification's equality and order, and transfers that
+// generators for them, the operators' rules of equality and order, and transfers that
 // lay a column out as awkwardly as the rules allow.
 //
 // The transfers read and write raw device buffers and share no code with the Arrow

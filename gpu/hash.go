@@ -11,9 +11,19 @@ import (
 	"warpflight/cuda"
 	"warpflight/gpu/expr"
 	"warpflight/gpu/internal/kernels"
+	"warpflight/gpu/internal/layout"
 	"warpflight/gpu/internal/rows"
 	"warpflight/gpu/types"
 )
+
+// HashRows returns a Uint64 hash of each row of t. Equal rows hash alike in every
+// table of the same types, with dictionaries taken by value.
+func HashRows(ctx context.Context, s *Stream, t *Table) (*Column, error) {
+	return operator(ctx, "hash rows", func() (*Column, error) {
+		hash := kernels.New("RowHash", layout.Group(t.Columns(), layout.Matching))
+		return rows.Map(s, rows.All(s, t.NumRows()), hash, types.Uint64)
+	}, t)
+}
 
 // HashPart describes the rows that PartitionByHash has put into one part.
 type HashPart struct {

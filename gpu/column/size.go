@@ -2,6 +2,24 @@ package column
 
 import "warpflight/gpu/types"
 
+// DeviceBytes returns the size of the buffers that the column keeps alive.
+func (c *Column) DeviceBytes() int64 {
+	total := c.data.Len() + c.validity.Len() + c.bytes.Len()
+	for _, child := range c.children {
+		total += child.DeviceBytes()
+	}
+	return total
+}
+
+// DeviceBytes returns the size of the buffers that the columns keep alive.
+func (t *Table) DeviceBytes() int64 {
+	var total int64
+	for _, c := range t.columns {
+		total += c.DeviceBytes()
+	}
+	return total
+}
+
 // RowBytes estimates the bytes that the column's own rows take, without touching the device.
 // A slice gets its share of the strings or list elements, and a dictionary's keys do not count.
 func (c *Column) RowBytes() int64 {
@@ -30,18 +48,4 @@ func (t *Table) RowBytes() (total int64) {
 		total += c.RowBytes()
 	}
 	return total
-}
-
-// TryRetain adds a reference and returns true, unless c is nil or its last one has been released.
-func (c *Column) TryRetain() bool {
-	for c != nil {
-		refs := c.refs.Load()
-		if refs <= 0 {
-			break
-		}
-		if c.refs.CompareAndSwap(refs, refs+1) {
-			return true
-		}
-	}
-	return false
 }
