@@ -115,6 +115,15 @@ func (f Flow) Project(outputs ...expr.Expr) Flow {
 	return f
 }
 
+// Stored returns, borrowed, the stored column that e takes its values from if it is
+// a bare reference to one, and otherwise nil.
+func (f Flow) Stored(e expr.Expr) *column.Column {
+	if f = f.Project(e); f.err != nil {
+		return nil
+	}
+	return f.columns[0].column
+}
+
 func (f Flow) then(st stage) Flow {
 	f.stages = append(slices.Clip(f.stages), st)
 	return f

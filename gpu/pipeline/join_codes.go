@@ -149,13 +149,6 @@ func measureOrdinals(s *cuda.Stream, keys Flow) ([]uint64, error) {
 	return reply.Wait()
 }
 
-// resident is the launch of a job whose blocks each end in atomics.
-func resident(tiling rows.Tiling) kernels.Shape {
-	shape := tiling.Shape()
-	shape.Resident = true
-	return shape
-}
-
 // drain runs the flow into a sink that is only the row code which body prints.
 func (f Flow) drain(s *cuda.Stream, name string, body func(p *program)) error {
 	if f.err != nil {
@@ -217,9 +210,6 @@ func (c coding) print(p *program, wanted string, keys []*node) string {
 	}
 	return code
 }
-
-// flag passes a boolean as an argument.
-func (p *program) flag(set bool) string { return p.member("flag", kernels.New("u64").With(set)) }
 
 // comparable returns the value of a key in a form that can be hashed and compared,
 // which for a list or a struct is a row of its column.

@@ -192,20 +192,6 @@ func (x *index) listRuns(ctx context.Context, s *cuda.Stream, codes kernels.Term
 	return err
 }
 
-// ask runs a job whose last members are the stream's counters and a reply, and returns the reply.
-// guess has a likely value for each word of it.
-func ask(s *cuda.Stream, job kernels.Term, shape kernels.Shape, guess ...uint64) ([]uint64, error) {
-	reply, err := s.Reply(len(guess))
-	if err != nil {
-		return nil, err
-	}
-	reply.Guess(guess...)
-	if err := kernels.Launch(s, job.With(s.Counters(), reply.Ptr()), shape); err != nil {
-		return nil, err
-	}
-	return reply.Wait()
-}
-
 // term is the C++ JoinIndex.
 func (x *index) term() kernels.Term {
 	return kernels.New("JoinIndex").With(x.span, x.bits, x.heads, x.slots, x.capacity, joinSeed)

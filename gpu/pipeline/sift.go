@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"warpflight/cuda"
-	"warpflight/gpu/column"
 	"warpflight/gpu/internal/kernels"
 	"warpflight/gpu/internal/rows"
 )
@@ -241,39 +240,4 @@ func (f Flow) at(list cuda.Ptr, n int) Flow {
 	}
 	f.paths, f.n = paths, n
 	return f
-}
-
-// Chunks materialises the flow in as many pieces, at least one, as keep each column
-// within maxBytes of strings or list elements; 0 means what a column holds. A single
-// row may be larger. out borrows each piece.
-func (f Flow) Chunks(ctx context.Context, s *cuda.Stream, maxBytes int, out func(t *column.Table, n int) error) error {
-	kept, err := f.siftOutputs(ctx, s)
-	if err != nil {
-		return err
-	}
-	defer kept.release()
-	return kept.chunks(ctx, maxBytes, out)
-}
-
-// chunks is Chunks for the kept rows.
-func (k *sifted) chunks(ctx context.Context, maxBytes int, out func(t *column.Table, n int) error) error {
-	table, err := k.materialize(ctx, maxBytes)
-	if err == nil {
-		defer table.Release()
-		k.release() // What comes next may need the memory.
-		k.held = nil
-		return out(table, k.count)
-	}
-	if k.count <= 1 || !errors.Is(err, rows.ErrTooLong) {
-		return err
-	}
-	list, err := k.positions()
-	if err != nil {
-		return err
-	}
-	half := k.count / 2
-	if err := k.flow.at(list, half).Chunks(ctx, k.stream, maxBytes, out); err != nil {
-		return err
-	}
-	return k.flow.at(list+cuda.Ptr(half*rowBytes), k.count-half).Chunks(ctx, k.stream, maxBytes, out)
 }
