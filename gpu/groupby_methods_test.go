@@ -8,7 +8,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"warpflight/cuda"
 	"warpflight/cuda/cudatest"
 	"warpflight/gpu"
 	"warpflight/gpu/expr"
@@ -16,29 +15,6 @@ import (
 	"warpflight/gpu/pipeline"
 	"warpflight/gpu/types"
 )
-
-// tuned sets the thresholds for the rest of a test, which is therefore not parallel.
-func tuned(t *testing.T, tuning pipeline.GroupThresholds) rig {
-	t.Cleanup(func() { pipeline.GroupTuning = groupTunings["default"] })
-	pipeline.GroupTuning = tuning
-	return newRig(t)
-}
-
-// checkKnown is checkGroups with facts, which must lead to a kernel of that name.
-func (r rig) checkKnown(kernel string, facts pipeline.GroupFacts, input []values, chunks int, keys []int, specs ...measureSpec) {
-	r.Helper()
-	r.s.StartTrace()
-	got, err := r.groupedWith(facts, input, chunks, references(input, keys), r.bind(input, specs))
-	r.requireKernel(kernel)
-	r.requireGroups(input, keys, specs, got, err)
-}
-
-func (r rig) requireKernel(name string) {
-	r.Helper()
-	spans, err := r.s.StopTrace()
-	require.NoError(r, err)
-	require.True(r, slices.ContainsFunc(spans, func(s cuda.Span) bool { return strings.Contains(s.Name, name) }), "no %s has run", name)
-}
 
 func between(low, high int64) pipeline.KeyFacts {
 	return pipeline.KeyFacts{Bounds: expr.Bounds{Low: low, High: high, Known: true}, Distinct: high - low + 1}
@@ -183,4 +159,119 @@ func TestGroupByWantedMeasures(t *testing.T) {
 		return len(specs[0].countedRows(input, group)) < 1 || len(specs[2].countedRows(input, group)) < 2
 	})
 	r.requireGroups([]values{input[0].Take(kept), input[1].Take(kept), input[2].Take(kept)}, []int{0}, specs, got, err)
+}
+
+// Long runs and a few common keys are combined in the warp, in front of shared memory and of the table.
+func TestGroupByClusteredKeys(t *testing.T) {
+	eachGroupTuning(t, func(r rig) {
+		const n = 40_000
+		for _, key := range []func(row int) any{
+			func(row int) any { return row / 100 },
+			func(int) any { return gputest.Pick(r.rng, 5, 5, 5, r.rng.IntN(400)*1000) },
+			func(row int) any { return -row / 3 },
+		} {
+			input := []values{
+				generate(int64Type, n, key), r.random("int64", n, func() any { return r.rng.Int64N(1<<48) - 1<<47 }),
+				generate(gputest.Type("decimal128(38,0)"), n, func(row int) any { return row }),
+			}
+			r.checkGroups(input, gputest.Pick(r.rng, 1, 3), []int{0}, of("sum", 1), of("sum", 2))
+		}
+	})
+}
+
+// Keys that ascend are grouped by runs, which go on across chunks, until a chunk breaks the order.
+func TestGroupByAscendingKeys(t *testing.T) {
+	r := tuned(t, groupTunings["shared memory"])
+	const n = 9000
+	specs := []measureSpec{of("sum", 1), of("sum", 2)}
+	for _, longest := range []int{1, 7, 200, 2 * n} {
+		for _, intruder := range []any{"none", nil, int64(math.MinInt64), int64(-3)} {
+			key, left := int64(-50), 0
+			input := []values{
+				generate(int64Type, n, func(int) any {
+					if left--; left < 0 {
+						key, left = key+1+r.rng.Int64N(30), r.rng.IntN(longest)
+					}
+					return key
+				}),
+				r.random("int64", n, func() any { return r.rng.Int64N(5) - 2 }),
+				generate(gputest.Type("decimal128(38,0)"), n, func(row int) any { return math.MaxInt64 - row }),
+			}
+			if intruder != "none" {
+				input[0].Rows[n/2+r.rng.IntN(n/2)] = intruder
+			}
+			r.checkGroups(input, gputest.Pick(r.rng, 1, 2, 7), []int{0}, specs...)
+		}
+	}
+}
+
+// A filter leaves some runs without a row, among them those at the edges of chunks.
+func TestGroupByFilteredRuns(t *testing.T) {
+	r := tuned(t, groupTunings["shared memory"]).clean()
+	const n, chunkRows = 20_000, 4001
+	for _, dropped := range []func(row int) bool{func(int) bool { return r.rng.IntN(2) == 0 }, func(row int) bool { return row > 5000 && row < 19_000 }} {
+		input := []values{
+			generate(int64Type, n, func(row int) any { return row / 3 }), generate(int64Type, n, func(int) any { return r.rng.IntN(100) }),
+			generate(gputest.Type("bool"), n, func(row int) any { return !dropped(row) }),
+		}
+		var chunks []*gpu.Table
+		for rows := range slices.Chunk(span(n), chunkRows) {
+			chunks = append(chunks, r.tableOf(input[0].Take(rows), input[1].Take(rows), input[2].Take(rows)))
+		}
+		specs, columns := []measureSpec{of("max", 1)}, references(input, span(3))
+		// The key has a literal in it, as that of a packed column has.
+		key, err := expr.NewCall("greatest", []expr.Expr{columns[0], expr.Int64(-5)})
+		require.NoError(t, err)
+		group := func(s *gpu.Stream, chunks []*gpu.Table, out func(*gpu.Table, int) error) error {
+			g, err := gpu.NewGrouper(s, []expr.Expr{key}, r.bind(input, specs))
+			require.NoError(t, err)
+			defer g.Release()
+			for _, chunk := range chunks {
+				if err := g.Add(r.ctx(), pipeline.From(chunk, chunk.NumRows()).Filter(columns[2])); err != nil {
+					return err
+				}
+			}
+			return g.Result(r.ctx(), 0, out)
+		}
+		var got []values
+		r.s.StartTrace()
+		err = group(r.s, chunks, func(piece *gpu.Table, _ int) error {
+			got = withRows(got, gputest.ReadTable(t, r.s, piece))
+			return nil
+		})
+		r.requireKernel("TotalRuns")
+		kept := slices.DeleteFunc(span(n), func(row int) bool { return input[2].Rows[row] == false })
+		r.requireGroups([]values{input[0].Take(kept), input[1].Take(kept)}, []int{0}, specs, got, err)
+		cudatest.FailEachAllocation(t, r.s, func(s *gpu.Stream) error {
+			return group(s, []*gpu.Table{chunks[0], chunks[1], chunks[0]}, func(*gpu.Table, int) error { return nil })
+		})
+	}
+}
+
+// Sums of small values take one word within a chunk, and still carry between chunks.
+func TestGroupByBoundedSums(t *testing.T) {
+	const n, most = 3000, math.MaxInt64 >> 27
+	eachGroupTuning(t, func(r rig) {
+		r = r.clean()
+		input := []values{
+			generate(int64Type, n, func(int) any { return r.rng.IntN(5) }),
+			generate(int64Type, n, func(int) any { return gputest.Pick[int64](r.rng, most, most, -most, 1) }),
+		}
+		// The first row brings its group to the edge of a word.
+		input[1].Rows[0] = int64(math.MaxInt64)
+		specs := []measureSpec{of("avg", 1)}
+		g, err := gpu.NewGrouper(r.s, references(input, []int{0}), r.bind(input, specs))
+		require.NoError(r, err)
+		defer g.Release()
+		for _, rows := range [][]int{{0}, span(n)[1:]} {
+			chunk := r.tableOf(input[0].Take(rows), input[1].Take(rows))
+			amounts := pipeline.Plain(chunk.Column(1))
+			amounts.Bounds = expr.Bounds{Low: -most, High: most, Known: len(rows) > 1}
+			require.NoError(r, g.Add(r.ctx(), pipeline.FromPacked([]pipeline.Packed{pipeline.Plain(chunk.Column(0)), amounts}, len(rows))))
+		}
+		require.NoError(r, g.Result(r.ctx(), 0, func(groups *gpu.Table, _ int) error {
+			r.requireGroups(input, []int{0}, specs, gputest.ReadTable(r.T, r.s, groups), nil)
+			return nil
+		}))
+	})
 }

@@ -261,7 +261,7 @@ func (m measureSpec) statistic(t types.DataType, x, y values) any {
 	return floatAs(t, v)
 }
 
-// groupsOf returns the rows of each key, by rowKey.
+// groupsOf returns the rows of each key, by groupKey.
 func groupsOf(input []values, keys []int) map[string][]int {
 	groups := map[string][]int{}
 	if len(keys) == 0 {
