@@ -2,9 +2,7 @@ package catalog
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"runtime/debug"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
@@ -127,24 +125,6 @@ func (b *Builder) start(hostBytes int64, end func(), work func(*cuda.Stream, *[]
 			j.err = fmt.Errorf("%s: %w", origin, j.err)
 		}
 	}()
-}
-
-// onOwnStream runs work on a new stream, and waits for what it queues.
-func onOwnStream(device *cuda.Device, from cuda.MemoryResource, work func(*cuda.Stream) error) (err error) {
-	s, err := device.NewStream()
-	if err != nil {
-		return err
-	}
-	memory := &ledger{from: from, out: map[cuda.Ptr]int64{}}
-	defer func() {
-		// No caller could recover from a panic on a goroutine of ours.
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("internal error: %v\n%s", cause, debug.Stack())
-			memory.freeAll(s)
-		}
-		err = errors.Join(err, s.Close())
-	}()
-	return work(s.WithMemory(memory))
 }
 
 // collect takes the pieces of the jobs that have finished, in order, and waits

@@ -1,10 +1,31 @@
 package catalog
 
 import (
+	"errors"
+	"fmt"
+	"runtime/debug"
 	"sync"
 
 	"warpflight/cuda"
 )
+
+// onOwnStream runs work on a new stream, and waits for what it queues.
+func onOwnStream(device *cuda.Device, from cuda.MemoryResource, work func(*cuda.Stream) error) (err error) {
+	s, err := device.NewStream()
+	if err != nil {
+		return err
+	}
+	memory := &ledger{from: from, out: map[cuda.Ptr]int64{}}
+	defer func() {
+		// No caller could recover from a panic on a goroutine of ours.
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("internal error: %v\n%s", cause, debug.Stack())
+			memory.freeAll(s)
+		}
+		err = errors.Join(err, s.Close())
+	}()
+	return work(s.WithMemory(memory))
+}
 
 // ledger is the memory of one job. It knows what is out, so a job that panics loses nothing.
 type ledger struct {

@@ -2,12 +2,10 @@ package catalog
 
 import (
 	"context"
-	"fmt"
 
 	"warpflight/cuda"
 	"warpflight/gpu/column"
 	"warpflight/gpu/pipeline"
-	"warpflight/gpu/types"
 )
 
 // Range is the rows of a table from Start up to End.
@@ -46,22 +44,4 @@ func (t *Table) UnpackRanges(ctx context.Context, s *cuda.Stream, ranges []Range
 		within = within[1:]
 		return nil
 	})
-}
-
-// Concatenate returns a table that shares the chunks of some, which it borrows. Each must be appendable to the first.
-func Concatenate(tables ...*Table) (*Table, error) {
-	if len(tables) == 0 {
-		return nil, fmt.Errorf("%w: a table needs at least one part, if only for its schema", types.ErrInvalidArgument)
-	}
-	var chunks []*Chunk
-	for i, t := range tables {
-		if err := checkAppendable(tables[0].schema, t.schema); err != nil {
-			return nil, fmt.Errorf("part %d differs from the first: %w", i+1, err)
-		}
-		chunks = append(chunks, t.chunks...)
-	}
-	for _, chunk := range chunks {
-		chunk.Retain()
-	}
-	return TableOf(tables[0].schema, chunks...), nil
 }

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"fmt"
+	"slices"
 
 	"warpflight/gpu/types"
 )
@@ -23,4 +24,14 @@ func checkAppendable(want, got types.Schema) error {
 		}
 	}
 	return nil
+}
+
+// allNullable is the schema of a data file. A column that is not nullable may
+// have a null among its dictionary keys, and rows with that key leave as nulls.
+func allNullable(schema types.Schema) types.Schema {
+	schema.Fields = slices.Clone(schema.Fields)
+	for i := range schema.Fields {
+		schema.Fields[i].Nullable = true
+	}
+	return schema
 }

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -22,7 +23,7 @@ type Table struct {
 	counts     sync.Map
 }
 
-// NewTable is TableOf for chunks that stay plain, and on the device.
+// NewTable, for tests, is TableOf for chunks that stay plain, and on the device.
 func NewTable(schema types.Schema, tables ...*column.Table) *Table {
 	defer releaseAll(tables)
 	chunks := make([]*Chunk, len(tables))
@@ -67,6 +68,24 @@ func (t *Table) Release() {
 	if t != nil && t.refs.Add(-1) == 0 {
 		releaseAll(t.chunks)
 	}
+}
+
+// Concatenate returns a table that shares the chunks of some, which it borrows. Each must be appendable to the first.
+func Concatenate(tables ...*Table) (*Table, error) {
+	if len(tables) == 0 {
+		return nil, fmt.Errorf("%w: a table needs at least one part, if only for its schema", types.ErrInvalidArgument)
+	}
+	var chunks []*Chunk
+	for i, t := range tables {
+		if err := checkAppendable(tables[0].schema, t.schema); err != nil {
+			return nil, fmt.Errorf("part %d differs from the first: %w", i+1, err)
+		}
+		chunks = append(chunks, t.chunks...)
+	}
+	for _, chunk := range chunks {
+		chunk.Retain()
+	}
+	return TableOf(tables[0].schema, chunks...), nil
 }
 
 // followedBy returns a new version that shares the first n chunks of t, and then those of back.
