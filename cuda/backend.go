@@ -58,11 +58,8 @@ const (
 	warpLanes = 32
 	// staticSharedBytes of a GPU block's shared memory are set aside for WF_SHARED variables.
 	staticSharedBytes = 4 << 10
-	// coreCacheBytes is the cache that one core is taken to have to itself.
-	coreCacheBytes = 1 << 20
 	// The simulated device is small, so that small tests reach the paths for large inputs.
 	simulatedMultiprocessors = 3
-	simulatedL2Bytes         = 256 << 10
 )
 
 func gpuTarget(architecture int, driver nvrtc.Version) (target, error) {
@@ -82,7 +79,7 @@ func openGPU(ordinal int) (*Device, error) {
 	}
 	return &Device{backend: context, target: t, info: Info{
 		Kind: CUDA, Name: p.Name, Multiprocessors: p.Multiprocessors, WarpSize: warpLanes,
-		L2Bytes: p.L2Bytes, MemoryBytes: p.MemoryBytes, MaxSharedBytes: p.SharedBytes - staticSharedBytes,
+		MemoryBytes: p.MemoryBytes, MaxSharedBytes: p.SharedBytes - staticSharedBytes,
 	}}, nil
 }
 
@@ -95,7 +92,7 @@ func openCPU() (*Device, error) {
 	cores := machine.Cores()
 	return &Device{backend: machine, target: target{compiler, host.ABI + platform.CPU()}, info: Info{
 		Kind: CPU, Name: fmt.Sprintf("%d-core CPU", cores), Multiprocessors: cores, WarpSize: 1,
-		L2Bytes: int64(cores) * coreCacheBytes, MemoryBytes: host.MemoryBytes(), MaxSharedBytes: host.MaxSharedBytes,
+		MemoryBytes: host.MemoryBytes(), MaxSharedBytes: host.MaxSharedBytes,
 	}}, nil
 }
 
@@ -106,6 +103,6 @@ func openSimulated(seed uint64) (*Device, error) {
 	}
 	return &Device{backend: host.NewSimulated(seed), checked: true, target: target{compiler, host.ABI + platform.Simulated()}, info: Info{
 		Kind: Simulated, Name: "simulated GPU", Multiprocessors: simulatedMultiprocessors, WarpSize: warpLanes,
-		L2Bytes: simulatedL2Bytes, MemoryBytes: host.MemoryBytes(), MaxSharedBytes: host.MaxSharedBytes,
+		MemoryBytes: host.MemoryBytes(), MaxSharedBytes: host.MaxSharedBytes,
 	}}, nil
 }

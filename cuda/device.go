@@ -84,9 +84,9 @@ type Info struct {
 	Kind Kind // Never Auto.
 	Name string
 	// Multiprocessors is the number of cores on the CPU.
-	Multiprocessors      int
-	WarpSize             int
-	L2Bytes, MemoryBytes int64
+	Multiprocessors int
+	WarpSize        int
+	MemoryBytes     int64
 	// MaxSharedBytes is the most dynamic shared memory of a block with up to 4 KiB of WF_SHARED variables.
 	MaxSharedBytes int
 }

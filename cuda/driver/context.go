@@ -50,11 +50,11 @@ var countDevices = sync.OnceValues(func() (int, error) {
 
 // Properties describes a GPU.
 type Properties struct {
-	Name                 string
-	Architecture         int // 90 for sm_90.
-	Multiprocessors      int
-	L2Bytes, MemoryBytes int64
-	SharedBytes          int // Static and dynamic together, per block.
+	Name            string
+	Architecture    int // 90 for sm_90.
+	Multiprocessors int
+	MemoryBytes     int64
+	SharedBytes     int // Static and dynamic together, per block.
 }
 
 // Context is the primary context of one GPU, with its memory pool and staging buffers.
@@ -121,7 +121,6 @@ func properties(d C.wf_device) Properties {
 		Name:            C.GoString(&d.name[0]),
 		Architecture:    int(d.major*10 + d.minor),
 		Multiprocessors: int(d.multiprocessors),
-		L2Bytes:         int64(d.l2_bytes),
 		MemoryBytes:     int64(d.memory_bytes),
 		SharedBytes:     int(d.shared_bytes),
 	}

@@ -12,7 +12,7 @@ typedef unsigned long long wf_address;
 
 typedef struct {
   char name[256];
-  int major, minor, multiprocessors, l2_bytes, shared_bytes;
+  int major, minor, multiprocessors, shared_bytes;
   size_t memory_bytes;
   int device;
   wf_handle context, pool;
