@@ -171,6 +171,17 @@ func (d *Device) Info() Info { return d.info }
 // Memory returns the resource that streams allocate from by default.
 func (d *Device) Memory() *Pool { return &d.pool }
 
+// FreeBytes returns the memory of the device that no process has taken. On the CPU that is all of it.
+func (d *Device) FreeBytes() (int64, error) { return d.backend.FreeBytes() }
+
+// Sync waits for the work that has been queued so far on every stream.
+func (d *Device) Sync() error {
+	if d.closed.Load() {
+		return fmt.Errorf("device: %w", ErrClosed)
+	}
+	return d.backend.SyncAll()
+}
+
 // Close waits for the device and frees its streams and kernels. Release buffers first; no other call
 // may be in progress.
 func (d *Device) Close() error {

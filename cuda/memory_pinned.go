@@ -1,7 +1,5 @@
 package cuda
 
-import "errors"
-
 // Pin returns host memory, outside Go's heap, that streams copy from and to at the full speed of the bus.
 // On a GPU it costs about half a second for each GiB. The caller unpins it before the device closes.
 func (d *Device) Pin(bytes int64) ([]byte, error) { return d.backend.Pin(bytes) }
@@ -22,11 +20,3 @@ func (s *Stream) DownloadPinned(dst []byte, src Ptr) error {
 		return s.device.backend.DownloadPinned(s.handle, dst, uint64(src))
 	})
 }
-
-func (x *rehearsal) SyncAll() error                             { return x.step() }
-func (x *rehearsal) FreeBytes() (int64, error)                  { return x.of.FreeBytes() }
-func (*rehearsal) Limit(int64) error                            { return nil }
-func (*rehearsal) Pin(int64) ([]byte, error)                    { return nil, errors.ErrUnsupported }
-func (*rehearsal) Unpin([]byte)                                 {}
-func (*rehearsal) UploadPinned(uintptr, uint64, []byte) error   { return nil }
-func (*rehearsal) DownloadPinned(uintptr, []byte, uint64) error { return nil }

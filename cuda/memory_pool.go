@@ -132,14 +132,3 @@ func (p *Pool) Peak() int64 { return p.peak.Load() }
 
 // ResetPeak lowers Peak to InUse.
 func (p *Pool) ResetPeak() { p.peak.Store(p.InUse()) }
-
-// FreeBytes returns the memory of the device that no process has taken. On the CPU that is all of it.
-func (d *Device) FreeBytes() (int64, error) { return d.backend.FreeBytes() }
-
-// Sync waits for the work that has been queued so far on every stream.
-func (d *Device) Sync() error {
-	if d.closed.Load() {
-		return fmt.Errorf("device: %w", ErrClosed)
-	}
-	return d.backend.SyncAll()
-}

@@ -10,11 +10,24 @@ package driver
 */
 import "C"
 
-import (
-	"unsafe"
+import "warpflight/cuda/internal/recycle"
 
-	"warpflight/cuda/internal/recycle"
-)
+// poolSlack is what the pool may keep beyond a limit. It maps memory in large steps, and without
+// slack would unmap and map one at every wait while the limit is nearly reached.
+const poolSlack = 128 << 20
+
+// FreeBytes returns the memory that no process has taken.
+func (c *Context) FreeBytes() (int64, error) {
+	var bytes C.size_t
+	err := check("ask for the free memory", C.wf_free_bytes(c.handle, &bytes))
+	return int64(bytes), err
+}
+
+// Limit keeps memory that has been freed from adding up, with that in use, to more than bytes.
+func (c *Context) Limit(bytes int64) error {
+	c.spare.SetBudget(bytes)
+	return check("limit the pool", C.wf_pool_keep(c.handle, c.device.pool, C.uint64_t(bytes+poolSlack)))
+}
 
 // Alloc takes memory from the pool, in the stream's order.
 func (c *Context) Alloc(stream uintptr, bytes int64) (uint64, error) {
@@ -42,19 +55,6 @@ func (c *Context) giveBack(blocks []recycle.Block) {
 		C.wf_device_free(c.handle, C.wf_handle(b.Stream), C.wf_address(b.Address))
 	}
 }
-
-// AllocMapped returns pinned words that both Go and kernels can reach, and their address for kernels.
-func (c *Context) AllocMapped(words int) ([]uint64, uint64, error) {
-	var host unsafe.Pointer
-	var p C.wf_address
-	if err := check("pin host memory", C.wf_pinned_alloc(c.handle, C.size_t(words*8), &host, &p)); err != nil {
-		return nil, 0, err
-	}
-	return unsafe.Slice((*uint64)(host), words), uint64(p), nil
-}
-
-// FreeMapped frees what AllocMapped returned.
-func (c *Context) FreeMapped(words []uint64) { C.wf_pinned_free(c.handle, unsafe.Pointer(&words[0])) }
 
 // Copy queues a copy within the device.
 func (c *Context) Copy(stream uintptr, dst, src uint64, bytes int64) error {

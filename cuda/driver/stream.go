@@ -34,6 +34,9 @@ func (c *Context) Sync(stream uintptr) error {
 	})
 }
 
+// SyncAll waits for the work of every stream.
+func (c *Context) SyncAll() error { return check("wait for the GPU", C.wf_context_sync(c.handle)) }
+
 // Load loads a cubin, and returns its kernel of that name and the function that unloads it, as Close also does.
 func (c *Context) Load(binary jit.Binary, name string) (uintptr, func(), error) {
 	image, symbol := C.CBytes(binary.Image), C.CString(name)

@@ -101,6 +101,18 @@ func (*Machine) NewStream() (uintptr, error) { return 0, nil }
 // Sync has nothing to wait for.
 func (*Machine) Sync(uintptr) error { return nil }
 
+// SyncAll has nothing to wait for.
+func (*Machine) SyncAll() error { return nil }
+
+// FreeBytes returns all of the computer's memory.
+func (*Machine) FreeBytes() (int64, error) { return MemoryBytes(), nil }
+
+// Limit keeps memory that has been freed from adding up, with that in use, to more than bytes.
+func (m *Machine) Limit(bytes int64) error {
+	m.spare.SetBudget(bytes)
+	return nil
+}
+
 // Alloc returns memory aligned to 256 bytes.
 func (m *Machine) Alloc(_ uintptr, bytes int64) (uint64, error) {
 	p := m.spare.Take(0, bytes)

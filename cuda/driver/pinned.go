@@ -8,25 +8,18 @@ import "C"
 
 import "unsafe"
 
-// poolSlack is what the pool may keep beyond a limit. It maps memory in large steps, and without
-// slack would unmap and map one at every wait while the limit is nearly reached.
-const poolSlack = 128 << 20
-
-// SyncAll waits for the work of every stream.
-func (c *Context) SyncAll() error { return check("wait for the GPU", C.wf_context_sync(c.handle)) }
-
-// FreeBytes returns the memory that no process has taken.
-func (c *Context) FreeBytes() (int64, error) {
-	var bytes C.size_t
-	err := check("ask for the free memory", C.wf_free_bytes(c.handle, &bytes))
-	return int64(bytes), err
+// AllocMapped returns pinned words that both Go and kernels can reach, and their address for kernels.
+func (c *Context) AllocMapped(words int) ([]uint64, uint64, error) {
+	var host unsafe.Pointer
+	var p C.wf_address
+	if err := check("pin host memory", C.wf_pinned_alloc(c.handle, C.size_t(words*8), &host, &p)); err != nil {
+		return nil, 0, err
+	}
+	return unsafe.Slice((*uint64)(host), words), uint64(p), nil
 }
 
-// Limit keeps memory that has been freed from adding up, with that in use, to more than bytes.
-func (c *Context) Limit(bytes int64) error {
-	c.spare.SetBudget(bytes)
-	return check("limit the pool", C.wf_pool_keep(c.handle, c.device.pool, C.uint64_t(bytes+poolSlack)))
-}
+// FreeMapped frees what AllocMapped returned.
+func (c *Context) FreeMapped(words []uint64) { C.wf_pinned_free(c.handle, unsafe.Pointer(&words[0])) }
 
 // Pin returns pinned host memory.
 func (c *Context) Pin(bytes int64) ([]byte, error) {

@@ -7,18 +7,6 @@ import (
 	"warpflight/cuda/internal/fault"
 )
 
-// SyncAll has nothing to wait for.
-func (*Machine) SyncAll() error { return nil }
-
-// FreeBytes returns all of the computer's memory.
-func (*Machine) FreeBytes() (int64, error) { return MemoryBytes(), nil }
-
-// Limit keeps memory that has been freed from adding up, with that in use, to more than bytes.
-func (m *Machine) Limit(bytes int64) error {
-	m.spare.SetBudget(bytes)
-	return nil
-}
-
 // Pin returns memory outside Go's heap.
 func (*Machine) Pin(bytes int64) ([]byte, error) {
 	pinned, err := syscall.Mmap(-1, 0, int(bytes), syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_ANON)
