@@ -16,7 +16,7 @@ func (d *Device) Losable() (lose func(), _ error) {
 	return func() { b.lost.Store(true) }, nil
 }
 
-// losable fails every wait once it is lost. That is how a fault of queued work shows.
+// losable fails a stream's Sync and Download once it is lost. That is how a fault of queued work shows.
 type losable struct {
 	backend
 	lost atomic.Bool

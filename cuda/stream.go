@@ -140,7 +140,7 @@ func (s *Stream) Sync() error {
 		return err
 	}
 	err := s.device.backend.Sync(s.handle)
-	if s.device.checked {
+	if err == nil && s.device.checked {
 		err = s.audit()
 	}
 	s.mailbox.endRound(err)
