@@ -23,7 +23,7 @@ type Table struct {
 	counts     sync.Map
 }
 
-// NewTable, for tests, is TableOf for chunks that stay plain, and on the device.
+// NewTable is TableOf for chunks that stay plain, and on the device. It is for tests.
 func NewTable(schema types.Schema, tables ...*column.Table) *Table {
 	defer releaseAll(tables)
 	chunks := make([]*Chunk, len(tables))
