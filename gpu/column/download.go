@@ -134,6 +134,20 @@ func (d *download) eachDead(visit func(row int)) {
 	}
 }
 
+// clearDead zeroes the values of the rows that are not live.
+func (d *download) clearDead(values []byte, width int) {
+	switch width {
+	case 4:
+		words := arrow.GetData[uint32](values)
+		d.eachDead(func(row int) { words[row] = 0 })
+	case 8:
+		words := arrow.GetData[uint64](values)
+		d.eachDead(func(row int) { words[row] = 0 })
+	default:
+		d.eachDead(func(row int) { clear(values[row*width : (row+1)*width]) })
+	}
+}
+
 func (d *download) readValidity() error {
 	var bitmap []byte
 	words, bit := d.c.Validity()
@@ -190,7 +204,7 @@ func (d *download) values() (*memory.Buffer, error) {
 	}
 	stored := buffer.Bytes()
 	if d.take == nil {
-		d.eachDead(func(row int) { clear(stored[row*width : (row+1)*width]) })
+		d.clearDead(stored, width)
 		return buffer, nil
 	}
 	buffer = d.zeros(d.rows * width)
