@@ -18,12 +18,14 @@ import (
 // The field numbers of FlightData.
 const (
 	headerField = 2
+	labelField  = 3
 	bodyField   = 1000
 )
 
 // pieces is a FlightData whose body is still in the buffers of its record.
 type pieces struct {
 	header []byte
+	label  []byte // app_metadata
 	body   [][]byte
 	owner  *loan
 }
@@ -51,6 +53,9 @@ func (c codec) Marshal(v any) (mem.BufferSlice, error) {
 		out, size = append(out, message.owner.lend(piece)), size+len(piece)
 	}
 	head := protowire.AppendBytes(protowire.AppendTag(nil, headerField, protowire.BytesType), message.header)
+	if message.label != nil {
+		head = protowire.AppendBytes(protowire.AppendTag(head, labelField, protowire.BytesType), message.label)
+	}
 	if size > 0 {
 		head = protowire.AppendVarint(protowire.AppendTag(head, bodyField, protowire.BytesType), uint64(size))
 	}

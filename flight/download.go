@@ -24,6 +24,8 @@ func (s *service) DoGet(ticket *pb.Ticket, stream pb.FlightService_DoGetServer) 
 		return s.commandGet(stream, r.command)
 	case r.partition != nil:
 		return s.sendPartition(stream, *r.partition)
+	case r.share != "":
+		return s.sendShare(stream, r.share)
 	case r.isPlan:
 		return s.sendPlan(stream.Context(), stream, r.plan, nil)
 	}
@@ -41,7 +43,11 @@ func (s *service) sendTable(ctx context.Context, stream grpc.ServerStream, name 
 	defer table.Release()
 	note(ctx, "table", name)
 	return s.download(ctx, stream, "download of "+name, table.Schema(), func(out *sender) error {
-		return table.Unpack(ctx, out.device, unpackRows, out.sendRows)
+		send, err := s.sharing(ctx, out)
+		if err != nil {
+			return err
+		}
+		return table.Unpack(ctx, out.device, unpackRows, func(t *column.Table, _ int) error { return send(t) })
 	})
 }
 
@@ -76,11 +82,11 @@ func (s *service) sendPlan(ctx context.Context, stream grpc.ServerStream, plan [
 		defer s.handover.prune()
 	}
 	defer query.Release()
-	return sendQuery(ctx, stream, query, query.Schema())
+	return s.sendQuery(ctx, stream, query, query.Schema())
 }
 
 // sendQuery runs a query and streams its result under schema, which has the same types.
-func sendQuery(ctx context.Context, stream grpc.ServerStream, query *exec.Query, schema types.Schema) (err error) {
+func (s *service) sendQuery(ctx context.Context, stream grpc.ServerStream, query *exec.Query, schema types.Schema) (err error) {
 	result, err := query.Run(ctx)
 	if err != nil {
 		return err
@@ -91,6 +97,10 @@ func sendQuery(ctx context.Context, stream grpc.ServerStream, query *exec.Query,
 	}()
 	out := newSender(stream, result.Stream(), schema)
 	defer out.release()
+	send, err := s.sharing(ctx, out)
+	if err != nil {
+		return err
+	}
 	if err := out.encode(); err != nil { // While a head start is at work.
 		return err
 	}
@@ -102,13 +112,13 @@ func sendQuery(ctx context.Context, stream grpc.ServerStream, query *exec.Query,
 		if err != nil {
 			return err
 		}
-		if err := sendOwned(out, chunk); err != nil {
+		if err := sendOwned(send, chunk); err != nil {
 			return err
 		}
 	}
 }
 
-func sendOwned(out *sender, chunk *column.Table) error {
+func sendOwned(send func(*column.Table) error, chunk *column.Table) error {
 	defer chunk.Release()
-	return out.send(chunk)
+	return send(chunk)
 }

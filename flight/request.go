@@ -26,6 +26,7 @@ type request struct {
 	// stage and part are where an upload goes, and partition what a ticket of a partitioned result holds.
 	stage, part string
 	partition   *partitionTicket
+	share       string // the whole ticket
 }
 
 func parseDescriptor(d *pb.FlightDescriptor) (request, error) {
@@ -54,6 +55,9 @@ func parseTicket(ticket []byte) (request, error) {
 	}
 	if plan, ok := bytes.CutPrefix(ticket, []byte(planTicket)); ok {
 		return request{isPlan: true, plan: plan}, nil
+	}
+	if bytes.HasPrefix(ticket, []byte(sharePrefix)) {
+		return request{share: string(ticket)}, nil
 	}
 	if partition := parsePartitionTicket(ticket); partition != nil {
 		return request{partition: partition}, nil

@@ -33,6 +33,7 @@ type sender struct {
 	writer   *arrowio.Writer
 	opening  *pieces // the schema, until it is sent
 	writing  *loan   // the record that writer is sending
+	label    []byte  // its app_metadata
 	most     int64   // bytes in a batch
 	rowBytes float64 // as last measured
 	rows     int64
@@ -69,7 +70,7 @@ func (s *sender) release() {
 func (s *sender) encode() (err error) {
 	if s.writer == nil {
 		s.writer, err = arrowio.NewWriter(s.schema, func(header []byte, body [][]byte) error {
-			message := &pieces{header: header, body: body, owner: s.writing}
+			message := &pieces{header: header, label: s.label, body: body, owner: s.writing}
 			if s.writer == nil {
 				s.opening = message
 				return nil
@@ -118,6 +119,14 @@ func (s *sender) send(chunk *column.Table) error {
 		offset += rows
 	}
 	return nil
+}
+
+// sendLabel sends app_metadata on a batch of none of a chunk's rows. On a message without a batch, pyarrow's
+// read_all would stop as if the result were whole.
+func (s *sender) sendLabel(chunk *column.Table, label []byte) error {
+	s.label = label
+	defer func() { s.label = nil }()
+	return s.sendBatch(chunk, 0, 0)
 }
 
 func (s *sender) sendBatch(chunk *column.Table, offset, rows int) error {

@@ -12,6 +12,7 @@ import (
 	"context"
 	"math"
 	"net"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -74,6 +75,7 @@ type service struct {
 	sessions registry[*session]
 	results  registry[*exec.Partitioned]
 	stages   registry[*stage]
+	shares   sync.Map // from a ticket to the *share that nobody has begun to read
 }
 
 func newService(config Config) *service {

@@ -77,7 +77,7 @@ func (w *watchedStream) check() {
 	case w.bound != nil && w.bound.Err() != nil:
 		why = status.FromContextError(w.bound.Err())
 	case time.Since(w.since) >= w.timeout:
-		why = status.Newf(codes.DeadlineExceeded, "the client has stalled for %s, which is the server's --stall-timeout", w.timeout)
+		why = stalled(w.timeout)
 	default:
 		return
 	}
@@ -85,6 +85,10 @@ func (w *watchedStream) check() {
 	transport := grpc.ServerTransportStreamFromContext(w.ctx).(interface{ WriteStatus(*status.Status) error })
 	w.cut = why.Err()
 	_ = transport.WriteStatus(why) // It fails only if the call has ended.
+}
+
+func stalled(timeout time.Duration) *status.Status {
+	return status.Newf(codes.DeadlineExceeded, "the client has stalled for %s, which is the server's --stall-timeout", timeout)
 }
 
 // boundWaits makes the waits of ctx's call for its client end with ctx, until the result is called.

@@ -154,7 +154,7 @@ func (c *caller) sendRun(out *resultStream, t *ticket, parameters []*expr.Litera
 	case err != nil:
 		return err
 	case sha256.Sum256(encoded) == t.schema:
-		return sendQuery(out.ctx, out, query, schema)
+		return c.sendQuery(out.ctx, out, query, schema)
 	case first:
 		return fmt.Errorf("%w with its tables; execute the statement again", errChanged)
 	}

@@ -5,9 +5,10 @@ import ipaddress
 import json
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from functools import partial
 from http.cookies import SimpleCookie
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
@@ -17,7 +18,7 @@ import pyarrow as pa
 from pyarrow import flight
 from tqdm import tqdm
 
-from . import _flightsql, _upload
+from . import _download, _flightsql, _upload
 from .errors import translated
 from .result import Result
 from .table import Table
@@ -71,7 +72,9 @@ class Connection:
         self._roots, self._session = roots, _Session()
         self._waiters = futures.ThreadPoolExecutor(thread_name_prefix="warpflight")
         self._options = flight.FlightCallOptions(headers=self.headers)
-        self.client = flight.FlightClient(self.address, tls_root_certs=roots, middleware=[self._session])
+        dial = partial(flight.FlightClient, self.address, tls_root_certs=roots)
+        self._downloader = _download.Downloader(dial)
+        self.client = dial(middleware=[self._session])
         """pyarrow's client."""
 
     def upload(self, name: str, data: Any, *, mode: Mode = "create", progress: bool = True) -> Table:
@@ -127,18 +130,25 @@ class Connection:
     def sql(self, query: str, parameters: Sequence[object] = ()) -> Result:
         """Runs one statement. Its `?` or `$1` stand for the parameters: Python values or pyarrow scalars."""
 
-        def read(info: flight.FlightInfo, reader: flight.FlightStreamReader) -> Result:
-            return Result(reader.read_all(), None if info.schema.names else max(info.total_records, 0))
+        def run(options: flight.FlightCallOptions) -> Result:
+            with self._statement(query, parameters, options) as info:
+                rows = self._fetch(info.endpoints[0].ticket, options)
+            return Result(rows, None if info.schema.names else max(info.total_records, 0))
 
-        return self._statement(query, parameters, read)
+        return self._call(run, _download.HEADER)
 
     def sql_reader(self, query: str, parameters: Sequence[object] = ()) -> pa.RecordBatchReader:
         """Is `sql` for a result that should not be in memory all at once."""
-        return self._statement(query, parameters, lambda _, reader: reader.to_reader())
+
+        def run(options: flight.FlightCallOptions) -> pa.RecordBatchReader:
+            with self._statement(query, parameters, options) as info:
+                return self.client.do_get(info.endpoints[0].ticket, options).to_reader()
+
+        return self._call(run)
 
     def substrait(self, plan: Any) -> Result:
         """Runs a Substrait plan: a protobuf message, its bytes, or its JSON."""
-        return Result(self._call(lambda options: self.client.do_get(_ticket(plan), options).read_all()))
+        return Result(self._call(partial(self._fetch, _ticket(plan)), _download.HEADER))
 
     def substrait_reader(self, plan: Any) -> pa.RecordBatchReader:
         """Is `substrait` for a result that should not be in memory all at once."""
@@ -158,6 +168,7 @@ class Connection:
         """Drops the session's temporary tables, and disconnects."""
         if self._session.id:
             self._tell("CloseSession")
+        self._downloader.close()
         self.client.close()
 
     def __enter__(self) -> Self:
@@ -173,21 +184,23 @@ class Connection:
     def __repr__(self) -> str:
         return f"<warpflight.{type(self).__name__} {self.address}>"
 
-    def _statement(self, query: str, parameters: Sequence[object], read: Callable[[Any, Any], T]) -> T:
-        def run(options: flight.FlightCallOptions) -> T:
-            with _flightsql.statement(self.client, query, parameters, options) as descriptor:
-                info = self.client.get_flight_info(descriptor, options)
-                return read(info, self.client.do_get(info.endpoints[0].ticket, options))
+    @contextmanager
+    def _statement(
+        self, query: str, parameters: Sequence[object], options: flight.FlightCallOptions
+    ) -> Iterator[flight.FlightInfo]:
+        with _flightsql.statement(self.client, query, parameters, options) as descriptor:
+            yield self.client.get_flight_info(descriptor, options)
 
-        return self._call(run)
+    def _fetch(self, ticket: flight.Ticket, options: flight.FlightCallOptions) -> pa.Table:
+        return self._downloader.read(self.client.do_get(ticket, options), options)
 
-    def _call(self, work: Callable[[flight.FlightCallOptions], T]) -> T:
+    def _call(self, work: Callable[[flight.FlightCallOptions], T], *headers: tuple[bytes, bytes]) -> T:
         """Makes calls that Ctrl-C cancels. pyarrow is deaf to it while it waits, so another thread does that."""
         with translated(self.address):
-            if threading.current_thread() is not threading.main_thread():
-                return work(self._options)
             name = os.urandom(16).hex().encode()
-            options = flight.FlightCallOptions(headers=[*self.headers, (b"warpflight-call", name)])
+            options = flight.FlightCallOptions(headers=[*self.headers, *headers, (b"warpflight-call", name)])
+            if threading.current_thread() is not threading.main_thread():
+                return work(options)
             outcome = self._waiters.submit(work, options)
             try:
                 while not outcome.done():

@@ -1,0 +1,47 @@
+"""Reads whole results, the large ones over several connections at once."""
+
+import json
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import pyarrow as pa
+from pyarrow import flight
+
+# One core reads each. More than eight gain little.
+CONNECTIONS = min(8, os.cpu_count() or 1)
+HEADER = (b"warpflight-connections", b"%d" % CONNECTIONS)
+
+
+class Downloader:
+    """Has clients of its own, each of which connects when it is first used."""
+
+    def __init__(self, dial: Callable[[], flight.FlightClient]) -> None:
+        self._dial = dial
+        self._clients: dict[int, flight.FlightClient] = {}
+        self._threads = ThreadPoolExecutor(CONNECTIONS, "warpflight-download")
+
+    def read(self, reader: flight.FlightStreamReader, options: flight.FlightCallOptions) -> pa.Table:
+        """Reads a stream that was asked for with HEADER, and the shares that it names."""
+
+        def fetch(number: int, ticket: str) -> pa.Table:
+            client = self._clients.get(number) or self._clients.setdefault(number, self._dial())
+            return client.do_get(flight.Ticket(ticket), options).read_all()
+
+        batches = []
+        try:
+            for batch, note in reader:
+                if note is None:
+                    batches.append(batch)
+                    continue
+                tickets = json.loads(note.to_pybytes())["tickets"]
+                for share in self._threads.map(fetch, range(len(tickets)), tickets):
+                    batches += share.to_batches()
+        except BaseException:
+            reader.cancel()
+            raise
+        return pa.Table.from_batches(batches, reader.schema)
+
+    def close(self) -> None:
+        for client in list(self._clients.values()):
+            client.close()
