@@ -19,6 +19,10 @@ func (l *Literal) Convert(to types.DataType) (*Literal, bool) {
 		retyped := *l
 		retyped.typ = to
 		return &retyped, true
+	case from.IsSignedInteger() && to.IsSignedInteger(): // Lists have thousands, and big numbers take a microsecond each.
+		if spare := 64 - 8*to.Width(); int64(l.lo)<<spare>>spare == int64(l.lo) {
+			return &Literal{typ: to, lo: l.lo, hi: l.hi}, true
+		}
 	case from.ID == types.Float32 && to.ID == types.Float64:
 		return Float64(l.Float()), true
 	case from.IsExact() && to.ID == types.Float64:

@@ -1,6 +1,7 @@
 package expr_test
 
 import (
+	"fmt"
 	"math"
 	"math/big"
 	"strings"
@@ -263,6 +264,18 @@ func TestNamesAreUnique(t *testing.T) {
 		for _, f := range family.Functions {
 			for _, name := range append([]string{f.Name}, f.Aliases...) {
 				require.Same(t, f, must(expr.Lookup(name)))
+			}
+		}
+	}
+}
+
+func TestIntegersConvertOnlyWithinRange(t *testing.T) {
+	for id, most := range map[types.ID]int64{types.Int8: 127, types.Int16: 32767, types.Int32: 2147483647} {
+		for value, fits := range map[int64]bool{most: true, most + 1: false, -most - 1: true, -most - 2: false, -1: true} {
+			converted, ok := expr.Int64(value).Convert(types.Of(id))
+			require.Equal(t, fits, ok, value)
+			if ok {
+				require.Equal(t, fmt.Sprint(value), converted.Int().String())
 			}
 		}
 	}
