@@ -31,7 +31,7 @@ PATIENCE_SECONDS = 300
 
 
 class Reference(flight.FlightServerBase):
-    """Keeps tables in host memory, and checks nothing."""
+    """Keeps tables in host memory, and checks nothing. Any SQL statement gives the table `t`."""
 
     def __init__(self) -> None:
         super().__init__("grpc://127.0.0.1:0")
@@ -41,13 +41,17 @@ class Reference(flight.FlightServerBase):
         self.tables[descriptor.path[0]] = reader.read_all()
 
     def get_flight_info(self, _context: Any, descriptor: Any) -> flight.FlightInfo:
-        (name,) = descriptor.path
+        if not descriptor.path and b"CommandStatementQuery" not in descriptor.command:
+            raise NotImplementedError
+        (name,) = descriptor.path or [b"t"]
         return flight.FlightInfo(self.tables[name].schema, descriptor, [flight.FlightEndpoint(name, [])])
 
     def do_get(self, _context: Any, ticket: Any) -> flight.RecordBatchStream:
         return flight.RecordBatchStream(self.tables[ticket.ticket])
 
     def do_action(self, _context: Any, action: Any) -> list[bytes]:
+        if action.type != "drop":
+            raise NotImplementedError
         del self.tables[action.body.to_pybytes()]
         return []
 
