@@ -33,9 +33,15 @@ type ticket struct {
 	session   *session
 	schema    [sha256.Size]byte // a digest of the one announced
 
-	wanted  context.Context // ends when the ticket is cancelled
-	cancel  context.CancelFunc
+	wanted  context.Context // ends when the ticket is cancelled, with a cancelledAt
+	cancel  context.CancelCauseFunc
 	readers atomic.Int32
+}
+
+// cancelledAt lets the log say how long a run took to stop.
+type cancelledAt struct {
+	error
+	time time.Time
 }
 
 // start announces a query. It runs a write at once, as its client may never fetch the result.
@@ -65,7 +71,7 @@ func (c *caller) start(ctx context.Context, descriptor *pb.FlightDescriptor, st 
 		return nil, err
 	}
 	t := &ticket{statement: st, session: c.session, schema: sha256.Sum256(schema)}
-	t.wanted, t.cancel = context.WithCancel(context.Background())
+	t.wanted, t.cancel = context.WithCancelCause(context.Background())
 	handle, err := c.tickets.add(nil, t, st.bytes())
 	if err != nil {
 		return nil, err
@@ -114,6 +120,11 @@ func (s *service) redeem(stream grpc.ServerStream, handle string) error {
 	if err := t.wanted.Err(); err != nil {
 		return fmt.Errorf("the query was cancelled: %w", err)
 	}
+	defer func() {
+		if cancelled, ok := errors.AsType[cancelledAt](context.Cause(t.wanted)); ok {
+			note(stream.Context(), "stop_ms", time.Since(cancelled.time).Seconds()*1000)
+		}
+	}()
 	if t.session != nil && !t.session.enter() {
 		return errSessionEnded
 	}
@@ -194,7 +205,7 @@ func (s *service) cancelFlightInfo(_ context.Context, request *pb.CancelFlightIn
 		if err != nil {
 			return nil, err
 		}
-		t.cancel()
+		t.cancel(cancelledAt{context.Canceled, time.Now()})
 		s.handover.take(statementKey{t.statement, t.session}).Release() // It may have begun to run.
 		if result.Status = pb.CancelStatusCancelled; t.readers.Load() > 0 {
 			result.Status = pb.CancelStatusCancelling

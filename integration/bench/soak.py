@@ -99,18 +99,21 @@ def main() -> int:
         idle = scrape(address)["go_goroutines"]
         phase(server, options, 0, alarm)  # Each client does each thing once, to compile kernels and fill caches.
         before = at_rest(address, idle)
+        warm_lines = len(server.log())
         tallies = phase(server, options, options.seconds, alarm)
         after = at_rest(address, before["goroutines"])
         last, device = scrape(address), server.wait_for_log(message="listening")
+        stops = [line["stop_ms"] for line in server.log()[warm_lines:] if "stop_ms" in line]
     restarts = last["warpflight_query_restarts_total"]
     done = sum((tally.done for tally in tallies), Counter[str]())
-    cancels = sorted(1000 * seconds for tally in tallies for seconds in tally.cancels)
+    cancels = [1000 * seconds for tally in tallies for seconds in tally.cancels]
     print(f"{device['device_name']}: {options.clients} clients, {options.seconds:g} s, {options.rows} rows")
     print(f"{done.total()} operations, none wrong; {restarts:.0f} restarts by admission; {dict(done)}")
-    print(
-        f"{len(cancels)} cancels, as the client sees them: median {statistics.median(cancels):.1f} ms,",
-        f"99th percentile {cancels[len(cancels) * 99 // 100]:.1f} ms, worst {cancels[-1]:.1f} ms",
-    )
+    for where, times in {"as the client sees them": sorted(cancels), "in the server": sorted(stops)}.items():
+        print(
+            f"{len(times)} cancels, {where}: median {statistics.median(times):.1f} ms,",
+            f"99th percentile {times[len(times) * 99 // 100]:.1f} ms, worst {times[-1]:.1f} ms",
+        )
     spare = min(CPU_SPARE, last["warpflight_device_memory_limit_bytes"]) if device["device"] == "cpu" else 0
     slack = {"live heap": HEAP_SLACK, "resident memory": options.resident_slack * MIB + spare}
     leaks = [name for name in before if after[name] > before[name] + slack.get(name, 0)]
