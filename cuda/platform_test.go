@@ -184,8 +184,8 @@ const auto move = [&](auto zero, int offset) {
   using T = decltype(zero);
   const T* from = reinterpret_cast<const T*>(reinterpret_cast<const u8*>(a.in) + offset);
   T* to = reinterpret_cast<T*>(reinterpret_cast<u8*>(a.out) + offset);
-  store_once(to, load(from));
-  store_once(to + 1, load_once(from + 1));
+  to[0] = load(from);
+  to[1] = load_once(from + 1);
 };
 if (first() != 0) return;
 move(Four{}, 0), move(i128{}, 32), move(f64{}, 64), move(f32{}, 80), move(i16{}, 88), move(i8{}, 92), move(u8{}, 94);`)

@@ -11,7 +11,7 @@
 // Ordering      sync_block sync_warp fence (device-wide)
 // Collectives   ballot shuffle shuffle_up match_any warp_add: every lane of the warp calls, every lane gets an answer
 // Atomics       atomic_{add,min,max,or,and,xor,exchange,cas} load_relaxed store_relaxed: relaxed, on u32 and u64
-// Memory        global_pointer; load and load_once (of data that the kernel never writes) and store_once, on values
+// Memory        global_pointer; load and load_once (of data that the kernel never writes), on values
 //               of 1, 2, 4, 8 or 16 bytes that are aligned to their size
 // Bits          popcount count_trailing_zeros count_leading_zeros (of non-zero values) multiply_high funnel_right
 //               funnel_left byte_swap bit_cast

@@ -113,11 +113,6 @@ WF_FN T load_once(const T* p) {
   return bit_cast<T>(__ldcs(reinterpret_cast<const platform::Bits<T>*>(p)));
 }
 
-template <class T>
-WF_FN void store_once(T* p, platform::Same<T> value) {
-  __stcs(reinterpret_cast<platform::Bits<T>*>(p), bit_cast<platform::Bits<T>>(value));
-}
-
 WF_FN int popcount(u32 x) { return __popc(x); }
 WF_FN int popcount(u64 x) { return __popcll(x); }
 WF_FN int count_trailing_zeros(u32 x) { return __clz(__brev(x)); }

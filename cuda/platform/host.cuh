@@ -113,12 +113,6 @@ WF_FN T load_once(const T* p) {
   return load(p);
 }
 
-template <class T>
-WF_FN void store_once(T* p, platform::Same<T> value) {
-  platform::check_alignment(p, sizeof(platform::Bits<T>));
-  *p = value;
-}
-
 WF_FN int popcount(u32 x) { return __builtin_popcount(x); }
 WF_FN int popcount(u64 x) { return __builtin_popcountll(x); }
 WF_FN int count_trailing_zeros(u32 x) { return __builtin_ctz(x); }

@@ -180,7 +180,7 @@ func (b *batch) wait() error {
 	if b.reply == nil || b.guessed {
 		return nil
 	}
-	end, _, err := b.sums.wait()
+	end, err := b.sums.wait()
 	if err != nil {
 		return err
 	}

@@ -91,10 +91,7 @@ func Filled(s *cuda.Stream, bytes int64, value byte) (*cuda.Buffer, error) {
 }
 
 // Count returns the number of selected rows. The first call may wait for the device.
-func (sel *Selection) Count() (int, error) {
-	count, _, err := sel.sums.wait()
-	return count, err
-}
+func (sel *Selection) Count() (int, error) { return sel.sums.wait() }
 
 // Bitmap returns the bitmap, borrowed, or nil for a nil selection.
 func (sel *Selection) Bitmap() *cuda.Buffer {

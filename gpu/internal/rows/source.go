@@ -110,7 +110,7 @@ func sumTiles(s *cuda.Stream, job kernels.Term, tiling Tiling) (tileSums, error)
 	if t.buffer, err = s.Alloc(int64(8*t.groups + 4*tiles)); err != nil {
 		return tileSums{}, err
 	}
-	if t.reply, err = s.Reply(2); err == nil {
+	if t.reply, err = s.Reply(1); err == nil {
 		err = kernels.Launch(s, job.With(t.term(), s.Counters(), t.reply.Ptr()), kernels.Shape{Blocks: t.groups})
 	}
 	if err != nil {
@@ -124,14 +124,14 @@ func (t tileSums) term() kernels.Term {
 	return kernels.New("TileSums").With(t.buffer, t.buffer.Ptr()+cuda.Ptr(8*t.groups), t.shift)
 }
 
-// wait returns the sum over all tiles, and whether the job raised its flag.
-func (t tileSums) wait() (total int, flag bool, err error) {
+// wait returns the sum over all tiles.
+func (t tileSums) wait() (int, error) {
 	if t.reply == nil {
-		return 0, false, nil
+		return 0, nil
 	}
 	words, err := t.reply.Wait()
 	if err != nil {
-		return 0, false, err
+		return 0, err
 	}
-	return int(words[0]), words[1] != 0, nil
+	return int(words[0]), nil
 }

@@ -6,7 +6,7 @@
 
 namespace wf::fn {
 
-// A word for each set of equal values, in which near integers are near. Only those that have_ordinal have one.
+// A word for each set of equal values, in which near integers are near. A value has one only if has_ordinal.
 template <class T>
 WF_FN u64 ordinal(T v) {
   return T(-1) < T(0) ? u64(i64(v)) ^ u64(1) << 63 : u64(v);

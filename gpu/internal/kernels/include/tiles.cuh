@@ -21,14 +21,11 @@ struct TileSums {
   }
 };
 
-// Fills in TileSums. It replies with two words: the total, and whether the flag was raised.
+// Fills in TileSums. It replies with the total.
 struct TileSummer {
   TileSums sums;
-  u64* counters;  // The blocks that have finished, and the flag.
+  u64* counters;  // The first counts the blocks that have finished.
   u64* reply;
-
-  // Any lane may call it while it measures.
-  WF_FN void raise_flag() const { store_relaxed(counters + 1, u64(1)); }
 
   // The whole grid calls it, with a block for each group. A whole warp calls measure(tile) and all lanes get its value.
   // It is true in the block that finishes the sums.
@@ -80,10 +77,7 @@ struct TileSummer {
       }
       sum += total;
     }
-    if (thread_index() == 0) {
-      reply[0] = sum;
-      reply[1] = atomic_exchange(counters + 1, u64(0));
-    }
+    if (thread_index() == 0) reply[0] = sum;
   }
 };
 
@@ -177,7 +171,6 @@ struct SelectedRows {
 // N positions for each lane, interleaved so that a warp's accesses are adjacent. It starts on a bitmap word.
 template <int N>
 struct RowBatch {
-  static constexpr int SIZE = N;
   Row first, begin, end;
   // The input row of each position. A position outside the tile repeats a row of the tile, so it is safe to compute on.
   Row rows[N];
