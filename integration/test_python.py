@@ -138,6 +138,17 @@ def test_pandas_without_its_unnamed_index(db):
     assert db.upload("v", frame.reset_index(drop=True).rename_axis("id")).columns == ["n", "city", "id"]
 
 
+def test_an_unnamed_index_of_other_than_numbers_is_data(db):
+    series = pd.Series([1.5, 2.5], pd.date_range("2024", periods=2), name="price")
+    pd.testing.assert_frame_equal(db.upload("t", series).to_pandas(), series.reset_index(), check_like=True)
+    assert db.upload("u", pa.table(series.to_frame())).to_arrow() == pa.table(series.to_frame())
+
+
+def test_columns_of_one_name_are_all_kept(db):
+    result = db.sql("SELECT sum(1), sum(2), 3 AS sum_1, sum(4)")
+    assert result.to_pylist() == result.to_polars().to_dicts() == [{"sum": 1, "sum_2": 2, "sum_1": 3, "sum_3": 4}]
+
+
 def test_pandas_gets_every_digit(db):
     frame = pd.DataFrame({"n": pd.array([2**60 + 1, None], "Int64"), "u": pd.array([None, 255], "UInt8"), "m": [1, 2]})
     pd.testing.assert_frame_equal(db.upload("t", frame).to_pandas(), frame)
@@ -270,6 +281,7 @@ def test_results_show_as_text_and_html(db):
     ]
     assert "&lt;b&gt;Lima" in result._repr_html_()
     large = db.upload("u", pa.table({f"c{i}": range(1000) for i in range(30)}))
+    assert "c29:int64" in repr(db.sql("EXPLAIN TABLE u"))
     assert large._repr_html_().count("<tr>") == 12
     assert "10 more" in repr(large)
     assert repr(large.collect()).endswith("(1,000 rows)")

@@ -52,6 +52,8 @@ ORDERED = {
         c=m.col("x").is_nan(),
         d=m.col("n").is_null(),
         e=m.col("t") > DAY,
+        f=~m.col("k").is_in([1, None]),
+        g=m.col("t") > np.datetime64("2024-02-29"),
     ),
     "nulls": lambda t, m: t.select(
         m.col("k").fill_null(0),
@@ -66,6 +68,7 @@ ORDERED = {
         e=m.col("s").str.slice(-2),
         f=("<" + m.col("s") + m.col("s")).str.len_chars(),
         g=m.col("s").str.replace_all("[ao]", "_"),
+        h=m.col("s").str.slice(-5, 2).str.to_lowercase() + (m.col("s") + "\u00a0").str.strip_chars(),
     ),
     "dates": lambda t, m: t.select(
         a=m.col("t").dt.day(), b=m.col("t").dt.weekday(), c=m.col("t") + dt.timedelta(days=-1, microseconds=5)
@@ -74,7 +77,7 @@ ORDERED = {
     "columns": lambda t, _: t.with_columns(k="n", again="k").drop("l", "x").rename({"s": "text"}),
     "drop_nulls": lambda t, _: t.select("id", "k", "x").drop_nulls("k").drop_nans(),
     "sort": lambda t, m: t.select("id", "k", "x").sort(
-        "k", -m.col("x"), "id", descending=[True, False, True], nulls_last=True
+        "k", -m.col("x"), "id", descending=[True, False, True], nulls_last=[True, False, True]
     ),
     "top": lambda t, _: t.select("s", "id").sort(["s", "id"], nulls_last=False).head(15),
     "totals": lambda t, m: t.select(
@@ -175,6 +178,28 @@ def test_literals_keep_their_values(table):
     assert list(rows_of(got.to_arrow())[0]) == values
 
 
+def test_python_values_meet_columns_as_in_pandas(db):
+    frame = pd.DataFrame({"x": np.float32([0.1, 0.2, 0.3]), "s": ["a", None, "b"], "day": [DAY.date()] * 3})
+    x, week = col("x"), dt.timedelta(7)
+    got = db.upload("t", frame).select(
+        a=x == 0.1,
+        b=-x < -0.2,
+        c=x.is_between(0.2, 0.3),
+        d=x.is_in([0.3]),
+        e=col("s").is_in(frame.s),
+        f=week + col("day"),
+    )
+    want = [
+        frame.x == 0.1,
+        -frame.x < -0.2,
+        frame.x.between(0.2, 0.3),
+        frame.x == 0.3,
+        [True, None, True],
+        week + frame.day,
+    ]
+    assert list(got.to_arrow().to_pydict().values()) == list(map(list, want))
+
+
 def test_pandas_times_keep_their_nanoseconds(db):
     moment, span = pd.Timestamp("2024-01-01 00:00:00.000000005", tz="Asia/Tokyo"), pd.Timedelta(-1005)
     table = db.upload("t", pd.DataFrame({"at": [moment, moment + span], "span": [span, None]}))
@@ -195,6 +220,7 @@ def test_casts_and_decimals(db):
     assert [round(third, 6) for third in got["third"].to_pylist()] == [Decimal("0.333333"), Decimal("-0.083333")]
     assert got.select(["s", "whole"]).to_pydict() == {"s": [200, None], "whole": [1, -1]}
     assert table.select(col("d").mean()).collect().item() == Decimal("0.375")
+    assert table.select(col("d").median()).collect().item() == 0.375
     with pytest.raises(wf.Error, match="cast"):
         table.select(col("s").cast(int)).collect()
 
@@ -246,7 +272,7 @@ def test_a_table_is_lazy_and_can_be_saved(db, table):
         (lambda t: t.distinct(keep="all"), ValueError, "keep is one of"),
         (lambda t: t.distinct([]), ValueError, "empty"),
         (lambda t: t.join(t), ValueError, "needs `on`"),
-        (lambda t: t.filter(col("s") * 2 > 0).collect(), wf.Error, "multiply"),
+        (lambda t: t.filter(col("s") * 2 > 0).collect(), wf.Error, r"multiply.*int64\)$"),
     ],
 )
 def test_mistakes_are_named(table, mistake, error, message):

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from . import _substrait
 from ._substrait import Message
+from .errors import unplaced
 
 if TYPE_CHECKING:
     from .connection import Connection
@@ -83,6 +84,7 @@ class Scope:
         kind = _substrait.type_of(to, self.extensions)
         return Value({"cast": {"input": value.message, "type": kind, "failure_behavior": failure}}, to)
 
+    @unplaced()
     def type_of(self, value: Value) -> pa.DataType:
         """Returns the type of the values, past any dictionary. It asks the server if it must."""
         kind = value.type or self.connection.schema_of(self.project({"value": value}).plan()).types[0]

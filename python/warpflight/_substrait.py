@@ -80,6 +80,8 @@ def scalar_of(value: object) -> pa.Scalar:
         return pa.scalar(Decimal(value))
     if isinstance(value, Decimal):
         return pa.scalar(Decimal(f"{value:f}"))  # Substrait has no negative scale.
+    if str(getattr(value, "dtype", "")) == "datetime64[D]":  # pyarrow takes NumPy's days only in an array.
+        return pa.array([value.item()], pa.date32())[0]  # type: ignore[attr-defined]
     scalar = pa.scalar(value, from_pandas=not isinstance(value, Number))  # NaT is null, and NaN is not.
     if scalar.is_valid and getattr(value, "nanosecond", 0):
         return pa.scalar(value, pa.timestamp("ns", scalar.type.tz))

@@ -15,8 +15,12 @@ def open_stream(data: Any) -> pa.RecordBatchReader:
         raise TypeError(
             f"cannot upload a {type(data).__name__}: pass a table, a data frame or the like, with __arrow_c_stream__"
         )
-    if hasattr(type(data), "iloc") and data.index.name is not None:  # Its own stream would leave out a range.
-        data = pa.Table.from_pandas(data, preserve_index=True)
+    if hasattr(type(data), "iloc"):
+        data = data.to_frame() if data.ndim == 1 else data
+        if data.index.names == [None] and data.index.dtype.kind not in "iu":
+            data = data.rename_axis("index")
+        if data.index.name is not None:  # Its own stream would leave out a range.
+            data = pa.Table.from_pandas(data, preserve_index=True)
     if isinstance(data, pa.Table):  # Its batches then share their dictionaries, which spares comparing them.
         return data.to_reader()
     return data if isinstance(data, pa.RecordBatchReader) else pa.RecordBatchReader.from_stream(data)
@@ -30,9 +34,10 @@ def rows_of(data: Any) -> int | None:
 
 
 def sent_schema(schema: pa.Schema) -> pa.Schema:
-    """Leaves out a pandas index that has no name, which would make every row distinct."""
+    """Leaves out pandas' row numbers, an index of integers without a name, which would make every row distinct."""
     indexes = (schema.pandas_metadata or {}).get("index_columns", [])
-    kept = [f for f in schema if not (f.name in indexes and re.fullmatch(r"__index_level_\d+__", f.name))]
+    unnamed = [name for name in indexes if re.fullmatch(r"__index_level_\d+__", str(name))]
+    kept = [f for f in schema if not (f.name in unnamed and pa.types.is_integer(f.type))]
     return pa.schema(map(_without_views, kept), schema.metadata)
 
 

@@ -8,6 +8,8 @@ from . import _substrait
 from ._scope import Scope, Value
 from .expr import Expr, call, lit, values_of
 
+_WHITESPACE = "".join(filter(str.isspace, map(chr, range(0x3001))))
+
 
 class _Accessor:
     def __init__(self, of: Expr) -> None:
@@ -34,11 +36,13 @@ class Strings(_Accessor):
     def len_chars(self) -> Expr:
         return self._of.call("char_length")
 
-    def strip_chars(self, characters: str = " \t\n\r\f\v") -> Expr:
+    def strip_chars(self, characters: str = _WHITESPACE) -> Expr:
         return self._of.call("trim", characters)
 
     def slice(self, offset: int, length: int | None = None) -> Expr:
         """Counts characters from 0, or from the end if the offset is negative."""
+        if offset < 0 and length is not None and 0 <= length < -offset:  # It may start before the first character.
+            return self._of.call("left", offset + length).call("right", length)
         return self._of.call("substring", offset + (offset >= 0), *([] if length is None else [length]))
 
     def replace_all(self, pattern: str, replacement: str, *, literal: bool = False) -> Expr:

@@ -43,3 +43,13 @@ def translated(address: str) -> Iterator[None]:
     except (pa.ArrowException, flight.FlightError) as error:
         kind, message = _KINDS.get(type(error), Error), _WRAPPING.sub("", str(error))
         raise kind(f"no answer from {address}: {message}" if kind is UnavailableError else message) from error
+
+
+@contextmanager
+def unplaced() -> Iterator[None]:
+    """Takes out of an error its place in a plan that the user did not write."""
+    try:
+        yield
+    except Error as error:
+        error.args = (re.sub(r", at relations\[\S+$", "", str(error)),)
+        raise

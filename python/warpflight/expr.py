@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 Type: TypeAlias = "pa.DataType | str | type"
 
-_PYTHON_TYPES = {int: "int64", float: "float64", str: "string", bool: "bool", bytes: "binary", datetime.date: "date32"}
+_PYTHON_TYPES = {int: "int64", float: "float64", str: "string", bool: "bool", bytes: "binary"}
+_PYTHON_TYPES |= {datetime.date: "date32", datetime.datetime: "timestamp[us]", datetime.time: "time64[us]"}
 
 
 def _operator(function: str, reflected: bool = False, **options: str) -> Callable[[Expr, object], Expr]:
@@ -32,7 +33,7 @@ def _comparison(function: str) -> Callable[[Expr, object], Expr]:
     def compare(self: Expr, other: object) -> Expr:
         if other is None:
             raise TypeError("a comparison with None is never true: use is_null() or is_not_null()")
-        return self.call(function, other)
+        return _compared(function, self, other)
 
     return compare
 
@@ -45,6 +46,8 @@ def _aggregate(function: str, numeric: bool = False, fraction: bool = False) -> 
             value = self.bind(rows)
             if numeric and pa.types.is_boolean(rows.type_of(value)):
                 value = rows.cast(value, pa.int32())
+            if function == "median" and pa.types.is_decimal(rows.type_of(value)):  # It would drop the last half.
+                value = rows.cast(value, pa.float64())
             declared = {"output_type": _substrait.type_of(pa.float64(), rows.extensions)} if fraction else {}
             return Value(rows.invocation(function, [value]) | declared)
 
@@ -95,10 +98,12 @@ class Expr:
     __rand__, __ror__ = __and__, __or__
 
     def __add__(self, other: object) -> Expr:
+        if isinstance(other, datetime.timedelta):  # In Substrait a date stays one only in a difference.
+            return self.call("subtract", -other)
         return _combine(_add, self, other)
 
     def __radd__(self, other: object) -> Expr:
-        return _combine(_add, other, self)
+        return self + other if isinstance(other, datetime.timedelta) else _combine(_add, other, self)
 
     def __truediv__(self, other: object) -> Expr:
         return _combine(_divide, self, other)
@@ -135,15 +140,18 @@ class Expr:
 
     def is_between(self, low: object, high: object) -> Expr:
         """Includes both ends."""
-        return self.call("between", low, high)
+        return _compared("between", self, low, high)
 
     def is_in(self, values: Iterable[object]) -> Expr:
-        options = [lit(value) for value in values_of(values)]
+        """Passes over missing values among those given."""
+        given = values_of(values.dropna() if hasattr(values, "dropna") else values)
+        options = [value for value in given if isinstance(value, Expr) or _substrait.scalar_of(value).is_valid]
 
-        def build(scope: Scope, value: Value, *bound: Value) -> Value:
+        def build(scope: Scope, value: Value) -> Value:
+            bound = _beside(scope, value, options)
             return Value({"singular_or_list": {"value": value.message, "options": [v.message for v in bound]}})
 
-        return _combine(build, self, *options)
+        return _combine(build, self)
 
     def fill_null(self, value: object) -> Expr:
         return self.call("coalesce", value)
@@ -301,8 +309,19 @@ def _combine(build: Callable[..., Value], *operands: object) -> Expr:
     return Expr(name, lambda scope: build(scope, *[part.bind(scope) for part in parts]))
 
 
+def _compared(function: str, left: Expr, *others: object) -> Expr:
+    return _combine(lambda scope, value: scope.call(function, value, *_beside(scope, value, others)), left)
+
+
+def _beside(scope: Scope, value: Value, others: Sequence[object]) -> list[Value]:
+    """Binds what a value is compared with. As in NumPy, a Python float is a float32 beside one, so 0.1 equals 0.1."""
+    if float in map(type, others) and scope.type_of(value) == pa.float32():
+        others = [pa.scalar(other, pa.float32()) if type(other) is float else other for other in others]
+    return [lit(other).bind(scope) for other in others]
+
+
 def _add(scope: Scope, x: Value, y: Value) -> Value:
-    if {x.type, y.type} & {pa.string(), pa.large_string(), pa.string_view()}:
+    if scope.type_of(x if x.type and x.type != pa.null() else y) in (pa.string(), pa.large_string(), pa.string_view()):
         return scope.call("concat", x, y)._replace(type=pa.string())
     return scope.call("add", x, y)
 

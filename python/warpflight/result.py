@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from html import escape
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -47,10 +48,10 @@ class Result:
     def to_polars(self) -> polars.DataFrame:
         import polars
 
-        return polars.DataFrame(self._rows)
+        return polars.DataFrame(self._named_apart())
 
     def to_pylist(self) -> list[dict[str, Any]]:
-        return list(self._rows.to_pylist())
+        return list(self._named_apart().to_pylist())
 
     def item(self) -> Any:
         """Returns the value of a result that has one row and one column."""
@@ -65,10 +66,24 @@ class Result:
         return int(self._rows.num_rows)
 
     def __repr__(self) -> str:
-        return as_text(self._rows, self._caption())
+        return self._explanation() or as_text(self._rows, self._caption())
 
     def _repr_html_(self) -> str:
-        return as_html(self._rows, self._caption())
+        text = self._explanation()
+        return f"<pre>{escape(text)}</pre>" if text else as_html(self._rows, self._caption())
+
+    def _explanation(self) -> str:
+        """Returns the lines of an EXPLAIN, which are of no use if they are cut."""
+        return "\n".join(map(str, self._rows[0])) if self.schema.names == ["QUERY PLAN"] else ""
+
+    def _named_apart(self) -> pa.Table:
+        """Adds _1, _2 and so on to a repeated name, as `SELECT sum(a), sum(b)` gives."""
+        given = self.schema.names
+        names: dict[str, None] = {}
+        for name in given:
+            others = (other for n in count(1) if (other := f"{name}_{n}") not in names and other not in given)
+            names[next(others) if name in names else name] = None
+        return self._rows.rename_columns(list(names))
 
     def _caption(self) -> str:
         return count_of(len(self)) if self.rows_written is None else f"OK, {count_of(self.rows_written)}"

@@ -12,6 +12,7 @@ import pyarrow as pa
 from . import _substrait
 from ._scope import Groups, MisplacedAggregateError, Relation, Scope, Value
 from ._substrait import Message
+from .errors import unplaced
 from .expr import Expr, col, count, lit
 from .result import SHOWN_ROWS, Result, as_html, as_text, count_of
 
@@ -52,6 +53,7 @@ class Table:
         return list(self._relation.columns)
 
     @property
+    @unplaced()
     def schema(self) -> pa.Schema:
         return self.connection.schema_of(self._plan)
 
@@ -115,18 +117,20 @@ class Table:
     def group_by(self, *keys: Columns, **named: object) -> GroupBy:
         return GroupBy(self, _expressions(keys, named))
 
-    def sort(self, *by: Columns, descending: bool | Sequence[bool] = False, nulls_last: bool = True) -> Table:
+    def sort(
+        self, *by: Columns, descending: bool | Sequence[bool] = False, nulls_last: bool | Sequence[bool] = True
+    ) -> Table:
         """Sorts stably."""
         scope, keys = self._scope(), _flatten(by)
-        directions = [descending] * len(keys) if isinstance(descending, bool) else descending
-        if not keys or len(directions) != len(keys):
-            raise ValueError("sort needs at least one key, and one value of `descending` for all or for each")
+        downs, lasts = ([*f] if isinstance(f, Iterable) else [f] * len(keys) for f in (descending, nulls_last))
+        if not 0 < len(keys) == len(downs) == len(lasts):
+            raise ValueError("sort needs at least one key, and `descending` and `nulls_last` once for all or for each")
         sorts = [
             {
                 "expr": key.bind(scope).message,
-                "direction": f"SORT_DIRECTION_{'DESC' if down else 'ASC'}_NULLS_{'LAST' if nulls_last else 'FIRST'}",
+                "direction": f"SORT_DIRECTION_{'DESC' if down else 'ASC'}_NULLS_{'LAST' if last else 'FIRST'}",
             }
-            for key, down in zip(keys, directions, strict=True)
+            for key, down, last in zip(keys, downs, lasts, strict=True)
         ]
         return self._then("sort", scope, sorts=sorts)
 
@@ -186,12 +190,14 @@ class Table:
                 outputs[name] = value if how == "right" else scope.call("coalesce", outputs[name], value)
         return Table(self.connection, scope.project(outputs))
 
+    @unplaced()
     def collect(self) -> Result:
         return self.connection.substrait(self._plan)
 
     def count(self) -> int:
         return int(self.select(count()).collect().item())
 
+    @unplaced()
     def save(self, name: str, *, mode: Mode = "create") -> Table:
         """Stores the rows on the server, all or nothing, and returns the stored table."""
         appends = mode == "append" and name.lower() in map(str.lower, self.connection.tables())
@@ -214,6 +220,7 @@ class Table:
     def to_polars(self) -> polars.DataFrame:
         return self.collect().to_polars()
 
+    @unplaced()
     def to_reader(self) -> pa.RecordBatchReader:
         """Streams the rows, which need not fit in the client's memory."""
         return self.connection.substrait_reader(self._plan)
@@ -221,6 +228,7 @@ class Table:
     def to_substrait(self) -> bytes:
         return self._plan
 
+    @unplaced()
     def explain(self, *, analyze: bool = False) -> str:
         """Returns the steps of the plan; with `analyze`, after running it, and with their rows and times."""
         return self.connection.action("analyze" if analyze else "explain", self._plan).decode()
