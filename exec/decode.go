@@ -16,7 +16,7 @@ import (
 const decodeRows = 1 << 22
 
 // Decoded returns a copy of fields in which each dictionary, at any depth, is the
-// type of its keys. If classic is set, views are plain and decimals have 128 bits.
+// type of its keys. If classic is set, views are plain, decimals have 128 bits and numbers are signed.
 func Decoded(fields []types.Field, classic bool) []types.Field {
 	fields = slices.Clone(fields)
 	for i := range fields {
@@ -28,6 +28,10 @@ func Decoded(fields []types.Field, classic bool) []types.Field {
 		case !classic:
 		case t.IsFixedPoint():
 			t.ID = types.Decimal128
+		case t.ID == types.Uint64:
+			*t = types.DataType{ID: types.Decimal128, Precision: 20}
+		case t.IsUnsigned() && !t.IsBoolean():
+			t.ID = map[types.ID]types.ID{types.Uint8: types.Int16, types.Uint16: types.Int32, types.Uint32: types.Int64}[t.ID]
 		case t.Form == types.View, t.Form == types.LargeView:
 			t.Form = types.Plain
 		}

@@ -108,7 +108,7 @@ type Request struct {
 	Batch bool
 	// Decode gives a result only the dictionaries that the statement's own calls make.
 	Decode bool
-	// Classic, with Decode, also keeps views and narrow decimals out of a result.
+	// Classic, with Decode, also keeps views, narrow decimals and unsigned integers out of a result.
 	Classic bool
 }
 

@@ -30,7 +30,8 @@ type connectionKey struct{}
 // connectionOf returns the connection that a call came on.
 func connectionOf(ctx context.Context) *connection { return ctx.Value(connectionKey{}).(*connection) }
 
-// isJava reports whether a call comes from Arrow's Java clients. They read no narrow decimals, and JDBC no views.
+// isJava reports whether a call comes from Arrow's Java clients. They read no narrow decimals,
+// take unsigned integers for signed ones, and JDBC reads no views.
 func isJava(ctx context.Context) bool { return isAgent(ctx, "grpc-java") }
 
 func isAgent(ctx context.Context, name string) bool {

@@ -56,8 +56,9 @@ def test_java_gets_only_the_layouts_that_it_reads(chunked):
         got = client.do_get(ticket_of(client, statement("TABLE t"))).read_all()
         listed = client.do_get(ticket_of(client, descriptor("CommandGetTables", {5: True}))).read_all()
     got.validate(full=True)
-    assert repr(got.to_pydict()) == repr(table.to_pydict())
-    assert not re.search("_view|decimal32|decimal64|dictionary<", " ".join(map(str, got.schema.types)))
+    assert got["uint64"].to_pylist() == table["uint64"].to_pylist()
+    assert repr(got.drop("uint64").to_pydict()) == repr(table.drop("uint64").to_pydict())
+    assert not re.search("uint|_view|decimal32|decimal64|dictionary<", " ".join(map(str, got.schema.types)))
     assert pa.ipc.read_schema(listed["table_schema"][0].as_buffer()).types == got.schema.types
 
 

@@ -219,6 +219,12 @@ class JdbcTest {
   }
 
   @Test
+  void unsignedIntegersKeepTheirValues() throws SQLException {
+    assertEquals(List.of("255 65535 4294967295 18446744073709551615"),
+        query("SELECT max(uint8), max(uint16), max(uint32), max(uint64) FROM samples"));
+  }
+
+  @Test
   void everyUploadedColumnIsDescribedAndRead() throws SQLException {
     List<String> columns = rows(connection.getMetaData().getColumns(null, null, "samples", null), "COLUMN_NAME");
     assertTrue(columns.size() > 50, columns.toString());

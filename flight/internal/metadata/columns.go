@@ -55,10 +55,12 @@ func tableSchema(schemaName string, table catalog.Summary, classic bool) types.S
 
 // Parameters declares a statement's parameters in types that JDBC binds
 // rightly: it counts milliseconds whatever the unit. A client may bind other types.
-func Parameters(fields []types.Field) types.Schema {
-	fields = exec.Decoded(fields, true)
+func Parameters(inferred []types.Field) types.Schema {
+	fields := exec.Decoded(inferred, true)
 	for i := range fields {
 		switch t := &fields[i].Type; {
+		case inferred[i].Type.ID == types.Uint64: // JDBC binds no long to a decimal.
+			*t = inferred[i].Type
 		case t.IsTimestamp() && t.ID != types.TimestampDays:
 			t.ID = types.TimestampMilliseconds
 		case t.TimeOfDay:
