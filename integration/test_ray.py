@@ -97,7 +97,7 @@ def right(home):
 
 
 def test_filter_keeps_order(cluster, one, left):
-    condition = (col("x") >= 0) & (col("n") < 10)
+    condition = (col("x") >= 0) & (col("n") * 2 < 19.5)
     assert rows(collect(cluster.filter(left, condition)), True) == rows(
         one.table("l").filter(condition).to_arrow(), True
     )
@@ -135,6 +135,7 @@ def test_first_is_by_the_datasets_order_and_not_by_its_tasks(cluster, one, left,
 
 
 AGGREGATES = {"total": col("n").sum(), "kinds": col("n").n_unique(), "rows": wf.count()}
+AGGREGATES["computed"] = (col("n") * col("row")).sum() / wf.count()
 
 
 @pytest.mark.parametrize("keys", [["x", "s"], [col("n") > 0], []], ids=["columns", "computed", "none"])

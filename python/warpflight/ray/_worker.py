@@ -13,7 +13,7 @@ import pyarrow as pa
 from pyarrow import flight
 
 from .. import _upload
-from ..connection import _path
+from ..connection import Connection, _path
 from ..errors import UnavailableError, translated
 from ..server import Server, start
 from ..table import Table
@@ -41,6 +41,21 @@ class Shuffled(NamedTuple):
     helpers: Sequence[str] = ()
 
 
+class _Streaming(Connection):
+    """Stands for a server while a query of its streamed table is built. Only an exchange can tell the types in one."""
+
+    def __init__(self, server: Server, schema: pa.Schema) -> None:
+        self.address, self._server, self._schema = server.address, server, schema
+
+    @property
+    def input(self) -> Table:
+        return Table.stored(self, "input", self._schema)
+
+    def schema_of(self, plan: Any) -> pa.Schema:
+        with _exchange(self._server, plan, conform([], self._schema), call_options(self._server)) as result:
+            return result.read_all().schema
+
+
 class Worker:
     def __init__(self, options: dict[str, Any]) -> None:
         self._options = options
@@ -65,21 +80,21 @@ class Worker:
         rest = iter(blocks)
         first, *others = [_reader(list(islice(rest, count)), schema) for count, schema in inputs]
         with self._running() as server, ExitStack() as stored:
-            tables = [Table.stored(server, "input", first.schema)]
+            tables = [_Streaming(server, first.schema).input]
             for rows in others:
                 name = secrets.token_hex()
                 server.put(_path(name), rows)
                 stored.callback(server.drop, name)
                 tables.append(Table.stored(server, name, rows.schema))
-            with _exchange(server, query(*tables), first, call_options(server)) as result:
+            with _exchange(server, query(*tables).to_substrait(), first, call_options(server)) as result:
                 return result.read_all()
 
     def split(self, prepare: Callable[[Table], Shuffled], schema: pa.Schema, partitions: int, *blocks: Any) -> Any:
         """Returns a table for each partition, and then None, by which to wait for the call without fetching rows."""
         with self._running() as server:
-            rows, keys, helpers = prepare(Table.stored(server, "input", schema))
+            rows, keys, helpers = prepare(_Streaming(server, schema).input)
             options = call_options(server, partitions=partitions, partition_by=json.dumps(keys) if keys else None)
-            with _exchange(server, rows, conform(blocks, schema), options) as result:
+            with _exchange(server, rows.to_substrait(), conform(blocks, schema), options) as result:
                 counts = json.loads(result.read_chunk().app_metadata.to_pybytes())["rows"]
                 table = result.read_all().drop_columns(helpers)
         return [*(table.slice(end - n, n) for n, end in zip(counts, accumulate(counts), strict=True)), None]
@@ -107,9 +122,9 @@ def _reader(blocks: list[Any], schema: pa.Schema | None) -> pa.RecordBatchReader
 
 @contextmanager
 def _exchange(
-    server: Server, query: Table, rows: pa.RecordBatchReader, options: flight.FlightCallOptions
+    server: Server, plan: bytes, rows: pa.RecordBatchReader, options: flight.FlightCallOptions
 ) -> Iterator[flight.FlightStreamReader]:
-    descriptor = flight.FlightDescriptor.for_command(query.to_substrait())
+    descriptor = flight.FlightDescriptor.for_command(plan)
     with translated(server.address):
         writer, reader = server.client.do_exchange(descriptor, options)
         with writer:
