@@ -12,8 +12,6 @@ import (
 type Reclaimer interface {
 	// Reclaim frees about that many bytes, and reports whether it is worth trying again. It allocates nothing.
 	Reclaim(bytes int64) (bool, error)
-	// Reclaimable returns the bytes that it could free now.
-	Reclaimable() int64
 }
 
 // Budget bounds the memory that a Pool hands out.
@@ -115,14 +113,6 @@ func (p *Pool) Limit() int64 { return p.limit }
 
 // Reclaimer returns that of the budget, or nil.
 func (p *Pool) Reclaimer() Reclaimer { return p.reclaimer }
-
-// Room returns the bytes that could be allocated now, if all were reclaimed that can be. It is not cheap.
-func (p *Pool) Room() int64 {
-	if p.reclaimer == nil {
-		return p.limit - p.InUse()
-	}
-	return min(p.limit, p.limit-p.InUse()+p.reclaimer.Reclaimable())
-}
 
 // InUse returns the bytes that are allocated now, padding included.
 func (p *Pool) InUse() int64 { return p.inUse.Load() }

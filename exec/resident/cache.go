@@ -119,9 +119,6 @@ func (c *Cache) Intake(ctx context.Context, bytes int64, work func() error) erro
 	return work()
 }
 
-// Reclaimable implements cuda.Reclaimer.
-func (c *Cache) Reclaimable() int64 { return c.idleBytes(c.clock.Load() + 1) }
-
 // idleBytes sums the idle cells on the device that were last used before a time.
 func (c *Cache) idleBytes(before int64) (total int64) {
 	for _, v := range c.oldest(c.onDevice, before) {

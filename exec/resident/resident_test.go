@@ -127,7 +127,6 @@ func TestAHeldColumnStaysAndTheErrorGivesTheSizes(t *testing.T) {
 	held, err := cells[0].Get(s)
 	require.NoError(t, err)
 	defer held.Release()
-	require.InDelta(t, budget-cellBytes, s.Device().Memory().Room(), 64*32)
 
 	_, err = s.Alloc(budget - cellBytes)
 	require.ErrorIs(t, err, cuda.ErrOutOfMemory)
