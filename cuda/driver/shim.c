@@ -1,8 +1,10 @@
 #include "shim.h"
 
 #include <dlfcn.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 
 // The values of cuda.h, so that building needs no toolkit.
 enum {
@@ -17,6 +19,7 @@ enum {
   CU_MEMHOSTALLOC_DEVICEMAP = 2,
   CU_MEMPOOL_ATTR_RELEASE_THRESHOLD = 4,
   CU_STREAM_NON_BLOCKING = 1,
+  CUDA_ERROR_NOT_READY = 600,
 };
 
 // The driver's functions and their parameters. All return a CUresult.
@@ -37,10 +40,12 @@ enum {
   F(cuCtxSynchronize, void)                                                                                     \
   F(cuStreamCreate, wf_handle*, unsigned)                                                                       \
   F(cuStreamDestroy_v2, wf_handle)                                                                              \
+  F(cuStreamQuery, wf_handle)                                                                                   \
   F(cuStreamSynchronize, wf_handle)                                                                             \
   F(cuStreamWaitEvent, wf_handle, wf_handle, unsigned)                                                          \
   F(cuEventCreate, wf_handle*, unsigned)                                                                        \
   F(cuEventRecord, wf_handle, wf_handle)                                                                        \
+  F(cuEventQuery, wf_handle)                                                                                    \
   F(cuEventSynchronize, wf_handle)                                                                              \
   F(cuEventElapsedTime, float*, wf_handle, wf_handle)                                                           \
   F(cuEventDestroy_v2, wf_handle)                                                                               \
@@ -142,8 +147,21 @@ int wf_stream_destroy(wf_handle context, wf_handle stream) {
   return cuCtxSetCurrent(context) ?: cuStreamDestroy_v2(stream);
 }
 
+// The driver waits by spinning. Past a few such threads they would take the cores from the calls that have work to do.
+enum { MOST_SPINNING = 4, NAP_NANOSECONDS = 100 * 1000 };
+
+static int wait_for(wf_handle what, int (*synchronize)(wf_handle), int (*query)(wf_handle)) {
+  static atomic_int spinning;
+  for (;;) {
+    const int status = atomic_fetch_add(&spinning, 1) < MOST_SPINNING ? synchronize(what) : query(what);
+    atomic_fetch_sub(&spinning, 1);
+    if (status != CUDA_ERROR_NOT_READY) return status;
+    nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
+  }
+}
+
 int wf_stream_sync(wf_handle context, wf_handle stream) {
-  return cuCtxSetCurrent(context) ?: cuStreamSynchronize(stream);
+  return cuCtxSetCurrent(context) ?: wait_for(stream, cuStreamSynchronize, cuStreamQuery);
 }
 
 int wf_stream_wait(wf_handle context, wf_handle stream, wf_handle event) {
@@ -158,7 +176,9 @@ int wf_event_record(wf_handle context, wf_handle event, wf_handle stream) {
   return cuCtxSetCurrent(context) ?: cuEventRecord(event, stream);
 }
 
-int wf_event_sync(wf_handle context, wf_handle event) { return cuCtxSetCurrent(context) ?: cuEventSynchronize(event); }
+int wf_event_sync(wf_handle context, wf_handle event) {
+  return cuCtxSetCurrent(context) ?: wait_for(event, cuEventSynchronize, cuEventQuery);
+}
 
 int wf_event_elapsed(wf_handle context, wf_handle start, wf_handle end, float* milliseconds) {
   return wf_event_sync(context, start) ?: cuEventSynchronize(end) ?: cuEventElapsedTime(milliseconds, start, end);

@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// A bin keeps at most this many blocks.
-	spareBlocks = 128
+	// A bin keeps at most this many blocks, which is enough for dozens of queries at once. They queue for the driver's pool.
+	spareBlocks = 1024
 	// A block serves a request that wastes at most a granule or an eighth of it.
 	granule, wasteShare = 512, 8
 )

@@ -42,6 +42,7 @@ func TestABinIsBounded(t *testing.T) {
 	require.Len(t, keep(r, 1, 0xA00, 1001), 1)
 	require.Empty(t, keep(r, 1, 0xB00, 600))
 	require.EqualValues(t, 0xB00, keep(r, 1, 0xC00, 600)[0].Address)
+	r = New(1 << 20)
 	for i := range 2 * spareBlocks {
 		keep(r, 1, uint64(i+1), 1)
 	}
