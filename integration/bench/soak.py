@@ -18,7 +18,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from harness import Server, statement
+from harness import DEVICE, Server, statement
 from monitor import METRICS, eventually, metrics_address, scrape
 from pyarrow import flight
 from soak_client import ENDLESS, LEDGER_ROWS, Client, Facts, Tally, ledger_entry
@@ -31,6 +31,8 @@ CPU_SPARE = 1024 * MIB
 
 
 def work(address: str, rows: int, numbers: range, seconds: float, alarm: Path) -> list[Tally]:
+    if DEVICE == "cuda":  # Kernels on the CPU would starve them.
+        os.nice(19)  # Checking answers takes every core, and real clients have machines of their own.
     facts = Facts(rows)
     with ThreadPoolExecutor(len(numbers)) as threads:
         return list(threads.map(lambda number: Client(address, facts, number).run(seconds, alarm), numbers))
