@@ -111,6 +111,7 @@ def test_output_files(sql, tmp_path):
     for failing in ("SELECT 1 / (n - 9) FROM cities", "SELECT * FROM cities; SELECT * FROM cities"):
         assert sql("-o", tmp_path / "out.csv", failing)[0] == 1
     assert os.listdir(tmp_path) == ["out.parquet"]
+    assert sql("-o", "-", "-f", "csv", "SELECT 1 AS n") == (0, "n\n1\n", "")
 
 
 def test_repeated_names_lose_no_column(sql, tmp_path):

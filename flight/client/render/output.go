@@ -32,11 +32,11 @@ type Output struct {
 	results int
 }
 
-// Open returns the output at path, or standard output if that is "". An empty
+// Open returns the output at path, or standard output if that is "" or "-". An empty
 // format means the one that path's extension names, or a table.
 func Open(path string, format Format) (*Output, error) {
 	o := &Output{Options: Options{Format: cmp.Or(format, Table)}, to: os.Stdout}
-	if path != "" {
+	if path != "" && path != "-" {
 		if o.Format = cmp.Or(format, extensions[strings.ToLower(filepath.Ext(path))]); o.Format == "" {
 			return nil, fmt.Errorf("%w: the name %s tells no format; pass --format", types.ErrInvalidArgument, path)
 		}
