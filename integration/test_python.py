@@ -217,6 +217,15 @@ def test_a_slow_upload_shows_its_progress(db, capsys):
         assert ("t: 3.00 rows" in capsys.readouterr().err) == progress
 
 
+def test_a_forked_process_is_told_why_it_cannot_call(server):
+    program = f"""import multiprocessing, warpflight
+db = warpflight.connect({server.address!r})
+multiprocessing.get_context("fork").Pool(1).apply_async(db.tables).get({PATIENCE_SECONDS})"""
+    done = subprocess.run([sys.executable, "-c", program], cwd=ROOT / "python", capture_output=True, text=True)
+    assert done.returncode == 1 and "RuntimeError: this process was forked" in done.stderr
+    assert "Fatal" not in done.stderr
+
+
 def test_parameters_stay_values(db):
     values = ["'; DROP TABLE t; --", 2**62, 0.1, Decimal("1.50"), datetime.date(2024, 2, 29), True, b"\xff"]
     assert [*db.sql("SELECT ? a, ? b, ? c, ? d, ? e, ? f, ? g", values).to_pylist()[0].values()] == values

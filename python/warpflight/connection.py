@@ -18,7 +18,7 @@ import pyarrow as pa
 from pyarrow import flight
 from tqdm import tqdm
 
-from . import _download, _flightsql, _upload
+from . import _download, _flightsql, _fork, _upload
 from .errors import translated
 from .result import Result
 from .table import Table
@@ -69,6 +69,8 @@ class Connection:
         self._dial(None if tls_ca is None else Path(tls_ca).read_text("utf-8-sig").encode())
 
     def _dial(self, roots: bytes | None) -> None:
+        _fork.check()
+        _fork.OPEN.add(self)
         self._roots, self._session = roots, _Session()
         self._waiters = futures.ThreadPoolExecutor(thread_name_prefix="warpflight")
         self._options = flight.FlightCallOptions(headers=self.headers)
@@ -168,8 +170,12 @@ class Connection:
         """Drops the session's temporary tables, and disconnects."""
         if self._session.id:
             self._tell("CloseSession")
+        self._disconnect()
+
+    def _disconnect(self) -> None:
         self._downloader.close()
         self.client.close()
+        _fork.OPEN.discard(self)
 
     def __enter__(self) -> Self:
         return self
@@ -221,7 +227,8 @@ class Connection:
 def _reconnect(address: str, headers: list[tuple[bytes, bytes]], roots: bytes | None) -> Connection:
     connection = Connection.__new__(Connection)
     connection.address, connection.headers = address, headers
-    connection._dial(roots)
+    if not _fork.INHERITED:  # Its first call says why not. An error here would leave a pool waiting.
+        connection._dial(roots)
     return connection
 
 

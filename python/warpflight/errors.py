@@ -7,6 +7,8 @@ from contextlib import contextmanager
 import pyarrow as pa
 from pyarrow import flight
 
+from . import _fork
+
 
 class Error(Exception):
     """The server refused a call, or failed at it."""
@@ -38,6 +40,7 @@ _WRAPPING = re.compile(
 @contextmanager
 def translated(address: str) -> Iterator[None]:
     """Raises pyarrow's errors as ours, in the server's own words."""
+    _fork.check()
     try:
         yield
     except (pa.ArrowException, flight.FlightError) as error:

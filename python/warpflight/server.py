@@ -49,7 +49,7 @@ class Server(Connection):
 
     def close(self) -> None:
         """Stops the server, and waits for it."""
-        self.client.close()
+        self._disconnect()
         self._stop()
 
     def _wait_for_address(self) -> str:
