@@ -33,13 +33,13 @@ type ticket struct {
 	session   *session
 	schema    [sha256.Size]byte // a digest of the one announced
 
-	wanted  context.Context // ends when the ticket is cancelled, with a cancelledAt
+	wanted  context.Context // ends when the ticket is cancelled, with a cancelledError
 	cancel  context.CancelCauseFunc
 	readers atomic.Int32
 }
 
-// cancelledAt lets the log say how long a run took to stop.
-type cancelledAt struct {
+// cancelledError lets the log say how long a run took to stop.
+type cancelledError struct {
 	error
 	time time.Time
 }
@@ -121,7 +121,7 @@ func (s *service) redeem(stream grpc.ServerStream, handle string) error {
 		return fmt.Errorf("the query was cancelled: %w", err)
 	}
 	defer func() {
-		if cancelled, ok := errors.AsType[cancelledAt](context.Cause(t.wanted)); ok {
+		if cancelled, ok := errors.AsType[cancelledError](context.Cause(t.wanted)); ok {
 			note(stream.Context(), "stop_ms", time.Since(cancelled.time).Seconds()*1000)
 		}
 	}()
@@ -205,7 +205,7 @@ func (s *service) cancelFlightInfo(_ context.Context, request *pb.CancelFlightIn
 		if err != nil {
 			return nil, err
 		}
-		t.cancel(cancelledAt{context.Canceled, time.Now()})
+		t.cancel(cancelledError{context.Canceled, time.Now()})
 		s.handover.take(statementKey{t.statement, t.session}).Release() // It may have begun to run.
 		if result.Status = pb.CancelStatusCancelled; t.readers.Load() > 0 {
 			result.Status = pb.CancelStatusCancelling
