@@ -19,11 +19,14 @@ const (
 	CastExact CastMode = "EXACT"
 )
 
-var onFailureOption = Option{"on_failure", []string{string(CastError), string(CastNull), string(CastExact)}}
+var (
+	onFailureOption = Option{"on_failure", []string{string(CastError), string(CastNull), string(CastExact)}}
+	dialectOption   = Option{"dialect", []string{"POSTGRESQL"}}
+)
 
 var castFunction = &Function{
 	Name: "cast", Signature: "(any)", Doc: "x as a value of another type.", arity: exactly(1),
-	Fallible: true, Options: []Option{onFailureOption}, bind: bindCast,
+	Fallible: true, Options: []Option{onFailureOption, dialectOption}, bind: bindCast,
 }
 
 // NewCast converts e to the type to. The result is e itself if it has that
@@ -46,6 +49,18 @@ func NewCast(e Expr, to types.DataType, mode CastMode) (Expr, error) {
 		}
 	}
 	return cast, err
+}
+
+// NewPostgresCast is NewCast under CastError, but converts as PostgreSQL does
+// from a float to text or a decimal, and from text to a date or a timestamp.
+func NewPostgresCast(e Expr, to types.DataType) (Expr, error) {
+	from := ValueType(e.Type())
+	ofFloat := from.IsFloatingPoint() && (to.IsText() || to.IsFixedPoint())
+	ofText := from.IsText() && to.IsTimestamp() && !isLocal(to) && !isDate64(to)
+	if isNullLiteral(e) || !ofFloat && !ofText {
+		return NewCast(e, to, CastError)
+	}
+	return castFunction.call([]Expr{e}, []Option{dialectOption}, to)
 }
 
 func bindCast(c *Call) error {
@@ -74,6 +89,8 @@ type caster struct {
 	from, to types.DataType
 	target   string // The C++ type of to.
 }
+
+func (k caster) asPostgres() bool { return k.Option(dialectOption.Name) != "" }
 
 func (k caster) write() bool {
 	from, to := k.from, k.to
@@ -134,6 +151,8 @@ func (k caster) number() {
 		k.strict("%s", toFloat(x, from, to))
 	case from.IsFloatingPoint() && to.IsInteger():
 		k.emit(floatHeader, false, "fn::float_to_integer<%s>(%s)", k.target, x)
+	case from.IsFloatingPoint() && k.asPostgres():
+		k.emit(floatTextHeader, false, "fn::sure_digits_to_decimal<%s, %s>(%s)", k.target, shapeOf(to), x)
 	case from.IsFloatingPoint():
 		k.emit(floatHeader, false, "fn::float_to_decimal<%s, %s>(%s)", k.target, shapeOf(to), x)
 	case from.IsInteger() && to.IsInteger():
@@ -213,6 +232,9 @@ func (k caster) print() bool {
 	if header == "" {
 		header = formatHeader
 	}
+	if k.asPostgres() {
+		form = fmt.Sprintf("float<%s, true>", DeviceType(k.from))
+	}
 	k.code.Header, k.code.Scratch = header, longestText
 	k.strict("fn::format_%s(%s, ${scratch})", form, bare(0))
 	return form != ""
@@ -222,6 +244,9 @@ func (k caster) parse() bool {
 	form, header := textForm(k.to)
 	if header == "" {
 		header = parseHeader
+	}
+	if k.asPostgres() {
+		form = fmt.Sprintf("loose_timestamp<%s, %d, %t>", k.target, tick(k.to), k.to.TimeZone != "")
 	}
 	if k.from.Binary {
 		k.emit(parseHeader, false, "fn::parse_utf8(%s)", bare(0))

@@ -3,6 +3,7 @@ package expr
 import (
 	"fmt"
 	"regexp/syntax"
+	"slices"
 	"strings"
 
 	"warpflight/gpu/expr/internal/automaton"
@@ -20,6 +21,12 @@ var regexpOptions = []Option{
 	{"dotall", []string{"DOTALL_DISABLED", "DOTALL_ENABLED"}},
 }
 
+var (
+	matchOption = Option{"match", []string{"FIRST", "LONGEST", "SHORTEST"}} // In the order of automaton.Choice.
+	// machineOptions are those of the functions to which it matters where a match ends.
+	machineOptions = append(slices.Clip(regexpOptions), matchOption)
+)
+
 var regexpFunctions = []*Function{
 	regexpTest("regexp_like", "Whether x has a match.", "%s", "", "regexp_matches", "regex_match", "is_match"),
 	regexpTest("regex_imatch", "Whether x has a match in any case.", "(?i)%s", ""),
@@ -29,14 +36,14 @@ var regexpFunctions = []*Function{
 	{
 		Name: "regexp_match_substring", Signature: "(string, pattern[, position, occurrence, group])", arity: arity{2, 5},
 		Doc: "A match, by default the first, or a group of it. Null also if there is none.", Nulls: MayBeNull,
-		Fallible: true, Options: regexpOptions,
+		Fallible: true, Options: machineOptions,
 		bind: withMachine(4, func(c *Call, machine, group string) {
 			c.typ = stringType
 			c.checked(outcome{null: FaultDomain}, "%s.substring(%s, %s, %s, %s)", machine, bare(0), c.bareOr(2, "1"), c.bareOr(3, "1"), group)
 		}),
 	},
 	{
-		Name: "regexp_extract", Signature: "(string, pattern[, group])", arity: arity{2, 3}, Options: regexpOptions,
+		Name: "regexp_extract", Signature: "(string, pattern[, group])", arity: arity{2, 3}, Options: machineOptions,
 		Doc: "The first match or a group of it, or else the empty string.",
 		bind: withMachine(2, func(c *Call, machine, group string) {
 			c.typ = stringType
@@ -45,7 +52,7 @@ var regexpFunctions = []*Function{
 	},
 	{
 		Name: "regexp_match_substring_all", Signature: "(string, pattern[, position, group])", arity: arity{2, 4},
-		Doc: "The list of all matches, or of a group of each. A group that took no part is empty.", Fallible: true, Options: regexpOptions,
+		Doc: "The list of all matches, or of a group of each. A group that took no part is empty.", Fallible: true, Options: machineOptions,
 		bind: withMachine(3, func(c *Call, machine, group string) {
 			c.build(regexpHeader, outcome{}, "%s.all(${out}, %s, %s, %s)", machine, bare(0), c.bareOr(2, "1"), group)
 			c.typ = listOf(stringType)
@@ -53,7 +60,7 @@ var regexpFunctions = []*Function{
 	},
 	{
 		Name: "regexp_strpos", Signature: "(string, pattern[, position, occurrence])", arity: arity{2, 4},
-		Doc: "The position of a match, or 0.", Fallible: true, Options: regexpOptions,
+		Doc: "The position of a match, or 0.", Fallible: true, Options: machineOptions,
 		bind: withMachine(4, func(c *Call, machine, _ string) {
 			c.typ = int64Type
 			c.strict("%s.strpos(%s, %s, %s)", machine, bare(0), c.bareOr(2, "1"), c.bareOr(3, "1"))
@@ -61,7 +68,7 @@ var regexpFunctions = []*Function{
 	},
 	{
 		Name: "regexp_count_substring", Aliases: []string{"regexp_count"}, Signature: "(string, pattern[, position])", arity: arity{2, 3},
-		Doc: "The number of matches.", Fallible: true, Options: regexpOptions,
+		Doc: "The number of matches.", Fallible: true, Options: machineOptions,
 		bind: withMachine(3, func(c *Call, machine, _ string) {
 			c.typ = int64Type
 			c.strict("%s.count(%s, %s)", machine, bare(0), c.bareOr(2, "1"))
@@ -71,11 +78,11 @@ var regexpFunctions = []*Function{
 		Name: "regexp_replace", Signature: "(string, pattern, string literal[, position, occurrence]) or (..., flags)", arity: arity{3, 5},
 		Doc: "x with z in place of a match, or for occurrence 0, the default, of all. In z, `\\0` to `\\9` are groups and `\\\\` is a backslash. " +
 			"With flags only the first match is replaced, unless they have g.",
-		Fallible: true, Options: regexpOptions, bind: bindRegexpReplace,
+		Fallible: true, Options: machineOptions, bind: bindRegexpReplace,
 	},
 	{
 		Name: "regexp_string_split", Aliases: []string{"string_split_regex"}, Signature: "(string, pattern)", arity: exactly(2),
-		Doc: "The list of the parts of x between the matches.", Fallible: true, Options: regexpOptions,
+		Doc: "The list of the parts of x between the matches.", Fallible: true, Options: machineOptions,
 		bind: withMachine(2, func(c *Call, machine, _ string) {
 			c.build(regexpHeader, outcome{}, "%s.split(${out}, %s)", machine, bare(0))
 			c.typ = listOf(stringType)
@@ -103,11 +110,12 @@ func (c *Call) compile(frame, letters string) (*automaton.Automaton, error) {
 		flags |= syntax.DotNL
 	}
 	c.code.Header = regexpHeader
-	a, err := automaton.New(pattern.text, flags)
+	choice := automaton.Choice(max(slices.Index(matchOption.Values, c.Option(matchOption.Name)), 0))
+	a, err := automaton.New(pattern.text, flags, choice)
 	if err != nil || frame == "%s" { // A frame could close what a bad pattern leaves open.
 		return a, err
 	}
-	return automaton.New(fmt.Sprintf(frame, pattern.text), flags)
+	return automaton.New(fmt.Sprintf(frame, pattern.text), flags, choice)
 }
 
 // textOr returns a string argument that is a literal or left out.

@@ -218,6 +218,23 @@ func TestCastsToText(t *testing.T) {
 	b.check(append(exprs, b.call("coalesce", exprs[1], b.random("string"), exprs[3]), b.call("lt", exprs[1], exprs[2]))...)
 }
 
+func TestPostgresCasts(t *testing.T) {
+	b := newBench(t, 3*manyRows)
+	cast := func(e expr.Expr, to string) expr.Expr { return b.must(expr.NewPostgresCast(e, typeNamed(to))) }
+	x := draw(b, typeNamed("float64"), func() float64 { return math.Ldexp(b.rng.NormFloat64(), b.rng.IntN(200)-150) })
+	second := b.integers("int64", 0, 9)
+	moment := b.call("str_concat", b.string("19700101 01:00:0"), cast(second.Expr, "string"), b.string(".5 +01"))
+	b.expect(
+		claim{cast(cast(x.Expr, "decimal(38,20)"), "string"), func(i int) any {
+			sure, _ := new(big.Rat).SetString(fmt.Sprintf("%.15g", x.at[i]))
+			rounded, _ := new(big.Rat).SetString(sure.FloatString(20)) // This drops the sign of a zero.
+			return rounded.FloatString(20)
+		}},
+		claim{cast(cast(second.Expr, "float32"), "string"), func(i int) any { return fmt.Sprint(second.at[i]) }},
+		claim{cast(cast(moment, "timestamp[s,UTC]"), "int64"), func(i int) any { return second.at[i] + 1 }},
+	)
+}
+
 // text is the printed form of a random value, often with a small change.
 func (b *bench) text(t types.DataType) string {
 	v := b.value(t)

@@ -26,6 +26,8 @@ func TestRegularExpressions(t *testing.T) {
 	for range 60 {
 		text := "(" + b.pattern(2) + ")" + b.pattern(b.rng.IntN(3))
 		re, whole, pattern := regexp.MustCompile(text), regexp.MustCompile("^(?:"+text+")$"), b.string(text)
+		longest := regexp.MustCompile(text)
+		longest.Longest()
 		group := 1 + b.rng.IntN(re.NumSubexp())
 		b.expect(
 			claim{b.call("regexp_like", x.Expr, pattern), func(i int) any { return re.MatchString(x.at[i]) }},
@@ -38,6 +40,7 @@ func TestRegularExpressions(t *testing.T) {
 				return nil
 			}},
 			claim{b.call("regexp_replace", x.Expr, pattern, b.string(`<\1\\\0>`)), func(i int) any { return re.ReplaceAllString(x.at[i], `<${1}\${0}>`) }},
+			claim{b.call("regexp_extract match=LONGEST", x.Expr, pattern), func(i int) any { return longest.FindString(x.at[i]) }},
 			claim{b.call("regexp_string_split", x.Expr, pattern), func(i int) any { return list(re.Split(x.at[i], -1)) }},
 		)
 	}

@@ -49,7 +49,7 @@ func (s *scope) measure(name string, n *pg.FuncCall) (_ *expr.Aggregate, order [
 	}
 	order = s.sortKeys(n.GetAggOrder())
 	if n.GetAggWithinGroup() {
-		args = s.withinGroup(name, args, order)
+		args = s.withinGroup(name, args, n.GetAggOrder())
 	} else if name == "percentile_cont" {
 		invalid("%s needs WITHIN GROUP", name)
 	}
@@ -92,23 +92,23 @@ func (s *scope) measured(name string, v value) expr.Expr {
 }
 
 // withinGroup returns the arguments of the engine's function for those of an ordered-set aggregate.
-func (s *scope) withinGroup(name string, args []value, order []expr.SortKey) []value {
+func (s *scope) withinGroup(name string, args []value, order []*pg.Node) []value {
 	if !slices.Contains(orderedSets, name) {
 		unsupported("%s WITHIN GROUP", name)
 	}
 	if len(order) != 1 || name == expr.Mode && len(args) != 0 || name != expr.Mode && len(args) != 1 {
 		invalid("%s has the wrong number of arguments or of sort keys", name)
 	}
-	of := value{Expr: order[0].Expr}
+	of := s.expression(order[0].GetSortBy().GetNode())
 	if name == expr.Mode {
 		return []value{of}
 	}
 	fraction := s.constant(args[0], "the fraction", expr.Float64(0))
 	if fraction, ok := s.cast(fraction, float64Type).(*expr.Literal); ok && !fraction.IsNull() && fraction.Float() >= 0 && fraction.Float() <= 1 {
-		if order[0].Descending {
+		if direction(order[0].GetSortBy(), nil).Descending {
 			fraction = expr.Float64(1 - fraction.Float())
 		}
-		return []value{of, {Expr: fraction}}
+		return []value{{Expr: s.typed(of)}, {Expr: fraction}}
 	}
 	invalid("the fraction of %s must be from 0 to 1", name)
 	return nil

@@ -2,7 +2,6 @@ package sql
 
 import (
 	"errors"
-	"math"
 	"math/big"
 	"strconv"
 
@@ -40,9 +39,7 @@ func (s *scope) convert(from value, to declared) value {
 		l, _ := from.Expr.(*expr.Literal)
 		return value{Expr: decimalLiteral(l.Text())}
 	}
-	if to.IsInteger() {
-		from = s.roundable(from)
-	}
+	from = s.exactly(from, to.DataType)
 	e := s.as(from, to.DataType)
 	switch t = valueType(e); {
 	case to.fields != 0 && !t.IsMonthInterval():
@@ -79,12 +76,8 @@ func (b *binder) cast(e expr.Expr, to types.DataType) expr.Expr {
 		}
 	}
 	switch from := valueType(e); {
-	case from.IsFloatingPoint() && to.IsFixedPoint():
-		e = castOnDevice(e, textType) // By its shortest digits, so that 1.005 rounds up.
-	case from.IsFloatingPoint() && to.IsText():
-		return floatText(e)
-	case from.IsText() && to.IsDate():
-		e = castOnDevice(e, timestampType) // The text may have a time too.
+	case from.IsText() && to.Form == types.Date64:
+		e = castOnDevice(e, dateType)
 	case from.ID == types.String && to.ID == types.String && from.Binary != to.Binary:
 		unsupported("a cast between text and bytea; use convert_to or convert_from")
 	case from.IsTimestamp() && to.IsTimestamp() && !to.IsDate() && !from.IsDate() && to.ID < from.ID:
@@ -95,21 +88,11 @@ func (b *binder) cast(e expr.Expr, to types.DataType) expr.Expr {
 }
 
 func castOnDevice(e expr.Expr, to types.DataType) expr.Expr {
-	cast, err := expr.NewCast(e, to, expr.CastError)
+	cast, err := expr.NewPostgresCast(e, to)
 	if errors.Is(err, types.ErrUnsupported) && expr.Size(e) < expr.MaxDepth {
 		unsupported("a cast from %s to %s", TypeName(e.Type()), TypeName(to))
 	}
 	return must(cast, err)
-}
-
-// floatText spells a float as PostgreSQL does.
-func floatText(e expr.Expr) expr.Expr {
-	digits := call("regexp_replace", castOnDevice(e, textType), textLiteral(`\.0$`), textLiteral(""))
-	return must(expr.NewCase([]expr.When{
-		{If: call("is_nan", e), Then: textLiteral("NaN")},
-		{If: call("equal", e, expr.Float64(math.Inf(1))), Then: textLiteral("Infinity")},
-		{If: call("equal", e, expr.Float64(math.Inf(-1))), Then: textLiteral("-Infinity")},
-	}, digits))
 }
 
 // castLiteral returns nil for what it leaves to the device.
@@ -127,7 +110,10 @@ func (b *binder) castLiteral(l *expr.Literal, to types.DataType) expr.Expr {
 		return rounded(scaled(l.Int(), -from.Scale), to)
 	case from.IsExact() && to.IsText() && to.Form == types.Plain:
 		return textLiteral(scaled(l.Int(), -from.Scale).FloatString(int(max(from.Scale, 0))))
-	case from.IsFloatingPoint() && (to.IsFixedPoint() || to.ID == types.Float32):
+	case from.IsFloatingPoint() && to.IsFixedPoint():
+		sureDigits := map[types.ID]int{types.Float32: 6, types.Float64: 15}[from.ID]
+		return b.cast(textLiteral(strconv.FormatFloat(l.Float(), 'g', sureDigits, 64)), to)
+	case from.IsFloatingPoint() && to.ID == types.Float32:
 		return b.cast(textLiteral(strconv.FormatFloat(l.Float(), 'g', -1, 8*from.Width())), to)
 	case from.IsTimestamp() && from.TimeZone == "" && to.TimeZone != "":
 		return b.cast(zoned(l, to.TimeZone), to)

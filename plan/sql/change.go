@@ -117,10 +117,7 @@ func (b *binder) assign(v value, f types.Field) expr.Expr {
 	if to.ID == types.Empty && v.Type().ID != types.Empty {
 		fail(types.ErrTypeMismatch, "column %.200q was made of nulls without a type, and holds nothing else; create the table with a type for it", f.Name)
 	}
-	if to.IsInteger() {
-		v = b.roundable(v)
-	}
-	e := b.as(v, to)
+	e := b.as(b.exactly(v, to), to)
 	from := valueType(e)
 	unknown := from.ID == types.Empty || b.Batch != nil && from.IsText()
 	if !to.IsText() && !unknown && family(from) != family(to) {

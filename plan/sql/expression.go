@@ -124,7 +124,7 @@ func connect(name string, conditions []expr.Expr) expr.Expr {
 
 func (s *scope) oneOf(name, variant string, nodes []*pg.Node) value {
 	args := s.expressions(nodes)
-	return value{Expr: call(name+variant, s.alike(args)...), numeric: anyNumeric(args...), name: name}
+	return value{Expr: call(name+variant, s.merged(args)...), numeric: anyNumeric(args...), name: name}
 }
 
 func (s *scope) caseOf(n *pg.CaseExpr) value {
@@ -148,7 +148,7 @@ func (s *scope) caseOf(n *pg.CaseExpr) value {
 		otherwise = s.expression(n.GetDefresult())
 	}
 	results = append(results, otherwise)
-	exprs := s.alike(results)
+	exprs := s.merged(results)
 	for i := range branches {
 		branches[i].Then = exprs[i]
 	}

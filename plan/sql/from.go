@@ -189,7 +189,7 @@ func (b *binder) join(n *pg.JoinExpr, env, lateral environment) relation {
 		j.Condition = s.condition(n.GetQuals())
 	}
 	both.rel = b.joined(j)
-	merged := both.merge(pairs, j.Kind)
+	merged := b.merge(&both, pairs, j.Kind)
 	if alias := n.GetJoinUsingAlias(); alias != nil {
 		both.addTable(table{Name{Table: alias.GetAliasname()}, merged})
 	}
@@ -217,13 +217,15 @@ func usingPairs(n *pg.JoinExpr, left, right []column) (pairs [][2]column) {
 }
 
 // merge makes one column of each pair of a join, and lists those first.
-func (r *relation) merge(pairs [][2]column, kind ir.JoinKind) (merged []column) {
+func (b *binder) merge(r *relation, pairs [][2]column, kind ir.JoinKind) (merged []column) {
 	if len(pairs) == 0 {
 		return nil
 	}
 	exprs, hidden := ir.Columns(r.rel), map[int]bool{}
 	for _, pair := range pairs {
-		x, y := exprs[pair[0].position], exprs[pair[1].position]
+		sides := ir.Each(pair[:], func(c column) value { return value{Expr: exprs[c.position], numeric: c.numeric} })
+		both := b.merged(sides)
+		x, y := both[0], both[1]
 		hidden[pair[0].position], hidden[pair[1].position] = true, true
 		c, e := pair[0], x
 		switch kind { //nolint:exhaustive // The others keep the left value.
@@ -235,6 +237,7 @@ func (r *relation) merge(pairs [][2]column, kind ir.JoinKind) (merged []column) 
 		if e = must(expr.Coerce(e, must(expr.CommonType(x.Type(), y.Type())), expr.CastError)); e != exprs[c.position] {
 			c.position, exprs = len(exprs), append(exprs, e)
 		}
+		c.numeric = anyNumeric(sides...)
 		merged = append(merged, c)
 	}
 	if len(exprs) > r.width() {

@@ -23,6 +23,8 @@ type function struct {
 	bind  func(s *scope, args []expr.Expr) expr.Expr
 	// numeric says that PostgreSQL has no form of it that gives an integer, and passes that its result is numeric if an argument is.
 	numeric, passes bool
+	// overloaded says that its float stands for a numeric, if an argument is one or a decimal.
+	overloaded bool
 }
 
 // as calls a function of the table with the same arguments.
@@ -72,6 +74,11 @@ var functions = func() map[string]function {
 	}
 	for name := range strings.FieldsSeq("cbrt exp sin cos tan sinh cosh tanh atan asinh radians degrees") {
 		all[name] = as(name, "F")
+	}
+	for name := range strings.FieldsSeq("power pow sqrt exp ln log log10") {
+		f := all[name]
+		f.overloaded = true
+		all[name] = f
 	}
 	maps.Copy(all, stringFunctions)
 	maps.Copy(all, timeFunctions)
@@ -126,7 +133,7 @@ func (s *scope) apply(name string, args []value, options ...expr.Option) value {
 	f, ok := functions[name]
 	if !ok || len(options) > 0 {
 		entry := must(expr.Lookup(name))
-		return value{Expr: callWith(name, s.tableArguments(entry, args), options...), numeric: entry.Name == "coalesce" && anyNumeric(args...)}
+		return s.counted(value{Expr: callWith(name, s.tableArguments(entry, args), options...), numeric: entry.Name == "coalesce" && anyNumeric(args...)})
 	}
 	kinds, repeats := strings.CutSuffix(f.kinds, "+")
 	if least := len(strings.TrimRight(kinds, "tinfda")); len(args) < least || len(args) > len(kinds) && !repeats {
@@ -142,6 +149,23 @@ func (s *scope) apply(name string, args []value, options ...expr.Option) value {
 	} else if f.numeric {
 		v.numeric = !valueType(v).IsFloatingPoint() || anyNumeric(args...) || name == "extract"
 	}
+	if f.overloaded {
+		v.numeric = anyNumeric(ir.Each(args, func(arg value) value {
+			arg.numeric = arg.numeric || valueType(arg).IsFixedPoint()
+			return arg
+		})...)
+	}
+	return s.counted(v)
+}
+
+// counters are the functions of the table that give a length or a position.
+var counters = []string{"char_length", "octet_length", "bit_length", "strpos", "regexp_strpos", "regexp_count_substring"}
+
+// counted makes an integer of a length or a position.
+func (s *scope) counted(v value) value {
+	if c, ok := v.Expr.(*expr.Call); ok && slices.Contains(counters, c.Function().Name) {
+		return s.narrowed(c)
+	}
 	return v
 }
 
@@ -152,7 +176,7 @@ func (s *scope) argument(v value, kind byte) expr.Expr {
 		kind = 'i'
 	}
 	if kind == 'r' {
-		v = s.roundable(v)
+		v = s.exactly(v, freeNumericType)
 	}
 	e := s.as(v, kindTypes[kind])
 	if kind == 'f' && valueType(e).IsNumber() {
@@ -212,6 +236,10 @@ func rounding(name string) function {
 		t := valueType(args[0])
 		if t.IsFloatingPoint() && name == "round" && len(args) == 1 {
 			return callWith(name, args, option("rounding", "TIE_TO_EVEN"))
+		}
+		if t.IsInteger() && len(args) == 2 {
+			t = must(expr.CommonType(t, decimalType(1, 0)))
+			args[0] = s.cast(args[0], t)
 		}
 		e := call(name, args...)
 		places, known := append(args, expr.Int32(0))[1].(*expr.Literal)

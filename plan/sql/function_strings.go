@@ -2,7 +2,6 @@ package sql
 
 import (
 	regexpsyntax "regexp/syntax"
-	"slices"
 	"strings"
 
 	"warpflight/gpu/expr"
@@ -46,7 +45,7 @@ func (s *scope) printed(e expr.Expr) expr.Expr {
 func substring(s *scope, args []expr.Expr) expr.Expr {
 	if len(args) == 2 && valueType(args[1]).IsText() && !isNull(args[1]) {
 		var group int32
-		if parsed, err := regexpsyntax.Parse(textOf(regexpPattern(args[1]), "a pattern", ""), regexpsyntax.Perl); err == nil && parsed.MaxCap() > 0 {
+		if parsed, err := regexpsyntax.Parse(textOf(regexpPattern(args[1], false), "a pattern", ""), regexpsyntax.Perl); err == nil && parsed.MaxCap() > 0 {
 			group = 1
 		}
 		return regexpCall("regexp_match_substring", append(args, expr.Int32(1), expr.Int32(1), textLiteral(""), expr.Int32(group)), 4)
@@ -79,56 +78,4 @@ func recoding(to types.DataType) function {
 		}
 		return castOnDevice(args[0], to)
 	}}
-}
-
-// regexpCall calls a function on a string and a pattern. The argument at flagsAt, if there is one, becomes options.
-func regexpCall(name string, args []expr.Expr, flagsAt int) expr.Expr {
-	args = slices.Clone(args)
-	args[1] = regexpPattern(args[1])
-	var flags string
-	if flagsAt < len(args) {
-		if flags = textOf(args[flagsAt], "a list of flags", ""); isNull(args[flagsAt]) {
-			args[0] = expr.Null(textType)
-		}
-		args = slices.Delete(args, flagsAt, flagsAt+1)
-	}
-	if strings.Trim(flags, "icnms") != "" {
-		unsupported("the flags %.100q", flags)
-	}
-	options := []expr.Option{dotAll}
-	if strings.LastIndexAny(flags, "nm") > strings.LastIndex(flags, "s") {
-		options[0] = option("multiline", "MULTILINE_ENABLED")
-	}
-	if strings.LastIndex(flags, "i") > strings.LastIndex(flags, "c") {
-		options = append(options, option("case_sensitivity", "CASE_INSENSITIVE"))
-	}
-	return callWith(name, args, options...)
-}
-
-// replacementEscapes leaves a backslash that starts no escape as it is.
-var replacementEscapes = func() *strings.Replacer {
-	pairs := []string{`\\`, `\\`, `\&`, `\0`}
-	for group := '1'; group <= '9'; group++ {
-		pairs = append(pairs, `\`+string(group), `\`+string(group))
-	}
-	return strings.NewReplacer(append(pairs, `\`, `\\`)...)
-}()
-
-// regexpReplace takes a start, an occurrence and flags, any of which may be left out.
-func regexpReplace(_ *scope, args []expr.Expr) expr.Expr {
-	var flags expr.Expr = textLiteral("")
-	if last := len(args) - 1; last > 2 && valueType(args[last]).IsText() {
-		flags, args = args[last], args[:last]
-	}
-	letters, occurrence := textOf(flags, "a list of flags", ""), expr.Int32(1)
-	if strings.Contains(letters, "g") {
-		flags, occurrence = textLiteral(strings.ReplaceAll(letters, "g", "")), expr.Int32(0)
-	}
-	if !isNull(args[2]) {
-		args[2] = textLiteral(replacementEscapes.Replace(textOf(args[2], "a replacement", "")))
-	}
-	if len(args) > 5 {
-		invalid("the last argument of regexp_replace is its flags")
-	}
-	return regexpCall("regexp_replace", slices.Concat(args, []expr.Expr{expr.Int32(1), occurrence}[len(args)-3:], []expr.Expr{flags}), 5)
 }

@@ -173,6 +173,8 @@ func (s *scope) sum(operator string, x, y value) value {
 	e := arithmetic(operator, function, onClockOf(time, step.Type()), onClockOf(step, time.Type()))
 	if valueType(step).IsInterval() && valueType(e).IsDate() {
 		e = s.cast(e, timestampType)
+	} else if e.Type().IsInteger() {
+		return s.narrowed(e)
 	}
 	return value{Expr: e}
 }
@@ -264,57 +266,4 @@ func (s *scope) like(operator string, x, pattern value, escape *expr.Literal) ex
 		args = append(args, escape)
 	}
 	return negatedIf(operator, call(function, args...))
-}
-
-// dotAll makes a dot match a newline, as it does in PostgreSQL.
-var dotAll = option("dotall", "DOTALL_ENABLED")
-
-func matches(operator string, x, pattern expr.Expr) expr.Expr {
-	function := "regexp_like"
-	if strings.HasSuffix(operator, "*") {
-		function = "regex_imatch"
-	}
-	return negatedIf(operator, callWith(function, []expr.Expr{x, regexpPattern(pattern)}, dotAll))
-}
-
-// regexpPattern rewrites the escapes that mean something else in PostgreSQL than in Go.
-func regexpPattern(pattern expr.Expr) expr.Expr {
-	if l, ok := pattern.(*expr.Literal); ok && !l.IsNull() && l.Type().IsText() {
-		return textLiteral(regexpEscapes.Replace(l.Text()))
-	}
-	return pattern
-}
-
-var regexpEscapes = strings.NewReplacer(`\\`, `\\`, `\y`, `\b`, `\Y`, `\B`, `\b`, `\x08`, `\B`, `\\`, `\Z`, `\z`)
-
-// similar is SIMILAR TO, whose arguments are the pattern and perhaps an escape character.
-func (s *scope) similar(operator string, x value, args []value) expr.Expr {
-	subject, pattern, escape := s.as(x, textType), s.constant(args[0], "a pattern", textLiteral("")), textLiteral(`\`)
-	if len(args) > 1 {
-		escape = s.constant(args[1], "an escape character", escape)
-	}
-	if pattern.IsNull() || escape.IsNull() {
-		return expr.Null(booleanType)
-	}
-	var out strings.Builder
-	escaped, inClass := false, false
-	for _, r := range pattern.Text() {
-		switch c := string(r); {
-		case escaped:
-			escaped = false
-			out.WriteString(`\` + c)
-		case c == escape.Text():
-			escaped = true
-		case c == `\` || !inClass && (r == '.' || r == '^' || r == '$'):
-			out.WriteString(`\` + c)
-		case r == '%' && !inClass:
-			out.WriteString(".*")
-		case r == '_' && !inClass:
-			out.WriteString(".")
-		default:
-			inClass = r == '[' || inClass && r != ']'
-			out.WriteString(c)
-		}
-	}
-	return negatedIf(operator, callWith("regexp_full_match", []expr.Expr{subject, regexpPattern(textLiteral(out.String()))}, dotAll))
 }

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"cmp"
 	"slices"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -20,6 +21,9 @@ func not(e expr.Expr) expr.Expr { return call("not", e) }
 
 // comparands types two values for a comparison. A literal takes the type of the other side if that holds it.
 func (s *scope) comparands(x, y value) []expr.Expr {
+	if s.level == nil { // A filter that cannot fail may run sooner. Elsewhere the narrow form may be a key of the groups.
+		x.Expr, y.Expr = cmp.Or(x.wide, x.Expr), cmp.Or(y.wide, y.Expr)
+	}
 	pair := s.alike([]value{x, y})
 	pair[1] = fitted(pair[1], pair[0].Type())
 	pair[0] = fitted(pair[0], pair[1].Type())

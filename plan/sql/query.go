@@ -123,7 +123,7 @@ func (b *binder) setOperation(n *pg.SelectStmt, env environment) relation {
 	result := relation{columns: slices.Clone(sides[0].columns)}
 	for c := range result.columns {
 		cells := ir.Each(values, func(side []value) value { return side[c] })
-		for i, e := range b.alike(cells) {
+		for i, e := range b.merged(cells) {
 			values[i][c].Expr = e
 		}
 		result.columns[c].constant, result.columns[c].numeric = nil, anyNumeric(cells...)

@@ -23,6 +23,7 @@ var (
 	booleanType   = types.Of(types.Bool8)
 	int32Type     = types.Of(types.Int32)
 	int64Type     = types.Of(types.Int64)
+	realType      = types.Of(types.Float32)
 	float64Type   = types.Of(types.Float64)
 	textType      = types.Of(types.String)
 	dateType      = types.Of(types.TimestampDays)
@@ -30,6 +31,8 @@ var (
 	instantType   = types.DataType{ID: types.TimestampMicroseconds, TimeZone: "UTC"}
 	timeType      = types.DataType{ID: types.DurationMicroseconds, TimeOfDay: true}
 	durationType  = types.Of(types.DurationMicroseconds)
+
+	freeNumericType = decimalType(maxDigits, freeScale)
 )
 
 func decimalType(precision, scale int32) types.DataType {
@@ -43,7 +46,7 @@ func valueType(e expr.Expr) types.DataType { return expr.ValueType(e.Type()) }
 var namedTypes = map[string]types.DataType{
 	"bool": booleanType, "tinyint": types.Of(types.Int8), "int2": types.Of(types.Int16), "int4": int32Type, "int8": int64Type,
 	"utinyint": types.Of(types.Uint8), "usmallint": types.Of(types.Uint16), "uinteger": types.Of(types.Uint32), "ubigint": types.Of(types.Uint64),
-	"float4": types.Of(types.Float32), "float8": float64Type, "double": float64Type, "numeric": decimalType(maxDigits, freeScale),
+	"float4": realType, "float8": float64Type, "double": float64Type, "numeric": freeNumericType,
 	"text": textType, "varchar": textType, "bpchar": textType, "name": textType, "bytea": types.Binary(),
 	"date": dateType, "time": timeType, "timestamp": timestampType, "timestamptz": instantType, "interval": durationType,
 }

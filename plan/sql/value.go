@@ -21,6 +21,8 @@ type value struct {
 	// numeric marks an integer or a float that PostgreSQL would hold as a numeric, such as the sum
 	// or the mean of bigints. Its quotients keep their fraction, and it is rounded by its digits.
 	numeric bool
+	// wide is the bigint that an integer was narrowed from, or nil.
+	wide expr.Expr
 }
 
 // open describes a string, a null, a parameter or an ARRAY[...].
@@ -41,12 +43,22 @@ func anyNumeric(values ...value) bool {
 		!slices.ContainsFunc(values, func(v value) bool { return !v.numeric && valueType(v).IsFloatingPoint() })
 }
 
-// roundable returns v as a decimal, if it is a float only here.
-func (b *binder) roundable(v value) value {
-	if v.numeric && valueType(v).IsFloatingPoint() {
-		v.Expr = b.cast(v.Expr, namedTypes["numeric"])
+// exactly prepares v for a cast to an integer or a decimal. If it is a float only here, it
+// becomes a decimal by all the digits that it prints as.
+func (b *binder) exactly(v value, to types.DataType) value {
+	if !v.numeric || !valueType(v).IsFloatingPoint() || !to.IsExact() {
+		return v
 	}
+	if to.IsInteger() {
+		to = freeNumericType
+	}
+	v.Expr = b.cast(b.cast(v.Expr, textType), to)
 	return v
+}
+
+// narrowed returns a bigint of the function table as the integer that PostgreSQL gives.
+func (b *binder) narrowed(e expr.Expr) value {
+	return value{Expr: b.cast(e, int32Type), wide: e}
 }
 
 // isUnknown reports whether v says nothing about its own type.
@@ -145,6 +157,17 @@ func (b *binder) alike(values []value) []expr.Expr {
 	}
 	t := commonType(known)
 	return ir.Each(values, func(v value) expr.Expr { return onClockOf(b.as(v, t), t) })
+}
+
+// merged is alike for values that become one column, among which a real outranks the exact numbers.
+func (b *binder) merged(values []value) []expr.Expr {
+	exprs := b.alike(values)
+	isReal := func(v value) bool { return valueType(v).ID == types.Float32 }
+	isDouble := func(v value) bool { return valueType(v).ID == types.Float64 && !v.numeric }
+	if !slices.ContainsFunc(values, isReal) || slices.ContainsFunc(values, isDouble) {
+		return exprs
+	}
+	return ir.Each(values, func(v value) expr.Expr { return b.cast(b.as(v, realType), realType) })
 }
 
 func commonType(exprs []expr.Expr) (t types.DataType) {

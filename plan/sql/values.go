@@ -38,7 +38,7 @@ func (s *scope) rowsOf(rows [][]value) relation {
 	exprs := ir.Each(rows, exprsOf)
 	for c := range fields {
 		values := ir.Each(rows, func(row []value) value { return row[c] })
-		typed := s.alike(values)
+		typed := s.merged(values)
 		fields[c], numeric[c] = types.Field{Name: "column" + strconv.Itoa(c+1), Type: commonType(typed)}, anyNumeric(values...)
 		for r, e := range typed {
 			exprs[r][c] = s.cast(e, fields[c].Type)

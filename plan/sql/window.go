@@ -80,7 +80,11 @@ func (s *scope) window(f *expr.Function, n *pg.FuncCall) value {
 		a, _, numeric = inner.measure(f.Name, n)
 		w.Calls = []*expr.Window{must(expr.NewAggregateWindow(a, frame))}
 	}
-	return value{Expr: s.pend(pending{window: w}, windowField(w.Calls[0])), numeric: numeric}
+	result := s.pend(pending{window: w}, windowField(w.Calls[0]))
+	if f.Name == "ntile" {
+		return s.narrowed(result)
+	}
+	return value{Expr: result, numeric: numeric}
 }
 
 func windowField(call *expr.Window) types.Field {
@@ -95,7 +99,7 @@ func (s *scope) windowArguments(name string, args []value) []expr.Expr {
 		case i == 1 || name == "ntile":
 			exprs[i] = s.as(arg, int64Type)
 		case i == 2:
-			pair := s.alike([]value{args[0], arg})
+			pair := s.merged([]value{args[0], arg})
 			exprs[0], exprs[2] = s.cast(pair[0], commonType(pair)), pair[1]
 		default:
 			exprs[i] = s.typed(arg)

@@ -28,11 +28,22 @@ const (
 	maxEdges        = 1 << 18
 )
 
+// Choice says which of the matches that begin leftmost wins. The values are those of fn::Automaton.
+type Choice int32
+
+// The choices. Under the last two, groups are those of the first path to the match's end.
+const (
+	First Choice = iota // That which a backtracking search finds first.
+	Longest
+	Shortest
+)
+
 // Automaton is an NFA without empty moves.
 type Automaton struct {
 	// States counts the states that take a character, and Groups the capture groups.
 	States, Groups int
 
+	choice       Choice
 	program      *syntax.Prog
 	instructions []*syntax.Inst // Of each state.
 	assertions   syntax.EmptyOp // All that the program makes.
@@ -57,7 +68,7 @@ type edge struct {
 }
 
 // New compiles a pattern in the syntax of Go's regexp package.
-func New(pattern string, flags syntax.Flags) (*Automaton, error) {
+func New(pattern string, flags syntax.Flags, choice Choice) (*Automaton, error) {
 	if len(pattern) > MaxPatternBytes {
 		return nil, fmt.Errorf("%w: a pattern of more than %d bytes", types.ErrUnsupported, MaxPatternBytes)
 	}
@@ -65,7 +76,7 @@ func New(pattern string, flags syntax.Flags) (*Automaton, error) {
 	if err != nil {
 		return nil, refusal(err)
 	}
-	a := &Automaton{Groups: tree.MaxCap(), edges: map[syntax.EmptyOp][][]edge{}}
+	a := &Automaton{Groups: tree.MaxCap(), choice: choice, edges: map[syntax.EmptyOp][][]edge{}}
 	if a.program, err = syntax.Compile(tree.Simplify()); err != nil {
 		return nil, refusal(err)
 	}
@@ -118,7 +129,7 @@ func (a *Automaton) connect(stateAt map[uint32]int) bool {
 	return true
 }
 
-// follow lists where empty moves lead from an instruction. Nothing after the match could win over it.
+// follow lists where empty moves lead from an instruction. Only a longer match could win over an earlier edge's.
 func (a *Automaton) follow(from uint32, context syntax.EmptyOp, stateAt map[uint32]int) (edges []edge) {
 	seen := make([]bool, len(a.program.Inst))
 	var matches func(pc, captures uint32) bool
@@ -140,7 +151,7 @@ func (a *Automaton) follow(from uint32, context syntax.EmptyOp, stateAt map[uint
 			return matches(inst.Out, captures|1<<inst.Arg)
 		case syntax.InstMatch:
 			edges = append(edges, edge{a.States, captures})
-			return true
+			return a.choice != Longest
 		default:
 			edges = append(edges, edge{stateAt[pc], captures})
 			return false

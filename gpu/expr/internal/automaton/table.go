@@ -12,6 +12,7 @@ const (
 	classCount = iota
 	stateCount
 	isAnchored
+	matchChoice
 	rangeCount
 	rangeStarts  // The first character of each range.
 	rangeClasses // Its class.
@@ -43,6 +44,7 @@ func Words(words []int32) string {
 func (a *Automaton) classTable() table {
 	t := make(table, asciiClasses+utf8.RuneSelf)
 	t[classCount], t[stateCount], t[rangeCount] = int32(len(a.classes)), int32(a.States), int32(len(a.starts))
+	t[matchChoice] = int32(a.choice)
 	if a.anchored() {
 		t[isAnchored] = 1
 	}

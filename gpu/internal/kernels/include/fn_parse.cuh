@@ -122,14 +122,19 @@ WF_COLD Checked<T> parse_decimal(Text t) {
   return {T(v.value), v.fault};
 }
 
-// YYYY-MM-DD, as days.
-WF_COLD i64 read_date(Reader& r) {
+// YYYY-MM-DD, as days. If `loose` it may also be YYYY/MM/DD or YYYYMMDD.
+WF_COLD i64 read_date(Reader& r, bool loose = false) {
+  const u8* first = r.at;
   const bool negative = r.take('-');
   const i64 year = i64(r.number(4, 12));
-  r.expect('-');
-  const int month = int(r.number(1, 2));
-  r.expect('-');
-  const Civil written{negative ? -year : year, month, int(r.number(1, 2))};
+  Civil written{year / 10000, int(year / 100 % 100), int(year % 100)};
+  if (!loose || negative || r.at - first != 8 || (r.at < r.end && *r.at == '-')) {
+    const char mark = loose && r.at < r.end && *r.at == '/' ? '/' : '-';
+    r.expect(mark);
+    const int month = int(r.number(1, 2));
+    r.expect(mark);
+    written = {negative ? -year : year, month, int(r.number(1, 2))};
+  }
   const i64 days = days_of(written);
   const Civil real = civil_of(days);
   r.ok = r.ok && real.month == written.month && real.day == written.day;
@@ -186,6 +191,23 @@ WF_FN Checked<i64> parse_timestamp(Text t) {
     if (UTC) ticks -= read_offset(r) / TICK;
   }
   return parsed(r, narrow<i64>(ticks));
+}
+
+// As PostgreSQL reads a date or a timestamp: a fraction rounds, and a type ignores the time or offset that it lacks.
+template <class T, i64 TICK, bool UTC>
+WF_FN Checked<T> parse_loose_timestamp(Text t) {
+  Reader r(t);
+  i128 ticks = i128(read_date(r, true)) * (NANOS_PER_DAY / TICK);
+  if (r.take(' ') || r.take('T')) {
+    const i64 nanos = read_time(r);
+    r.take(' ');
+    if (r.is("utc")) r.at = r.end;
+    const i64 offset = read_offset(r);
+    const bool half_up = TICK > 1000 || nanos / TICK % 2 == 1;  // Half a microsecond goes to the even one.
+    if (TICK < NANOS_PER_DAY) ticks += nanos / TICK + (2 * (nanos % TICK) + half_up > TICK);
+    if (UTC) ticks -= offset / TICK;
+  }
+  return parsed(r, narrow<T>(ticks));
 }
 
 WF_COLD Checked<Text> parse_utf8(Text t) {

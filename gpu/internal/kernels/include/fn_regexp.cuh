@@ -10,6 +10,7 @@ struct Automaton {
     CLASSES,
     STATES,
     ANCHORED,
+    CHOICE,
     RANGES,
     RANGE_STARTS,
     RANGE_CLASSES,
@@ -20,6 +21,7 @@ struct Automaton {
     STEPS,
     ASCII
   };
+  enum Choice { FIRST, LONGEST, SHORTEST };
   static constexpr int END = 0;  // The class, and the kind, of what lies beyond the text.
   const i32* words;
 
@@ -100,14 +102,14 @@ template <int N>
 struct Regexp {
   Text table;
 
-  // The leftmost match at or after `from` that a backtracking search would find first.
+  // The table's choice among the leftmost matches at or after `from`. Threads that began earlier come first.
   static WF_COLD Match search(Text table, Text t, int from, int group) {
     struct Thread {
       int state, begin;
       Span group;
     };
     const Automaton a{words_of(table)};
-    const int start = a[a.STATES];
+    const int start = a[a.STATES], choice = a[a.CHOICE];
     Thread lists[2][N + 1];
     Match best{{-1, -1}, {-1, -1}};
     int count = 0, at = from > 0 ? before(t, from) : 0, previous = from > 0 ? a.take_class(t, at) : a.END;
@@ -119,20 +121,22 @@ struct Regexp {
       StateSet<N> taken;
       int kept = 0;
       bool matched = false;
-      for (int i = 0; i < count && !matched; ++i) {
+      for (int i = 0; i < count; ++i) {
         const Thread thread = lists[turn][i];
+        if (matched && (choice != a.LONGEST || thread.begin != best.whole.begin)) break;
         a.for_each_edge(thread.state, previous, c, [&](int target, u32 captures) {
           const Span span{captures >> 2 * group & 1 ? here : thread.group.begin,
                           captures >> 2 * group & 2 ? here : thread.group.end};
           if (target == start) {
-            best = {{thread.begin, here}, span}, matched = true;
+            if (!matched) best = {{thread.begin, here}, span}, matched = true;
           } else if (!taken.has(target) && a.accepts(target, c)) {
             taken.add(target);
             lists[turn ^ 1][kept++] = {target, thread.begin, span};
           }
-          return !matched;
+          return !matched || choice == a.LONGEST;
         });
       }
+      while (matched && choice == a.SHORTEST && kept > 0 && lists[turn ^ 1][kept - 1].begin == best.whole.begin) --kept;
       if (c == a.END) break;
       count = kept, previous = c;
     }
@@ -141,14 +145,14 @@ struct Regexp {
   }
 
   // Calls f(match) for each match from a position, counted from 1, until it returns false. An empty match that
-  // touches the match before counts only if TOUCHING.
-  template <bool TOUCHING, class F>
-  WF_FN void for_each(Text t, i64 position, int group, F f) const {
+  // touches the match before counts only if `touching`.
+  template <class F>
+  WF_FN void for_each(bool touching, Text t, i64 position, int group, F f) const {
     if (position < 1 || position - 1 > (position > 1 ? char_length(t) : 0)) return;
     for (int at = skip(t, 0, position - 1), last_end = -1;;) {
       const Match m = search(table, t, at, group);
       if (!m.whole.found()) return;
-      if ((TOUCHING || m.whole.end != last_end) && !f(m)) return;
+      if ((touching || m.whole.end != last_end) && !f(m)) return;
       at = last_end = m.whole.end;
       if (m.whole.begin < at) continue;
       if (at == t.size) return;
@@ -158,7 +162,7 @@ struct Regexp {
 
   WF_FN Match nth(Text t, i64 position, i64 occurrence, int group) const {
     Match found{{-1, -1}, {-1, -1}};
-    for_each<true>(t, position, group, [&](Match m) {
+    for_each(true, t, position, group, [&](Match m) {
       if (occurrence == 1) found = m;
       return occurrence > 1 && --occurrence > 0;
     });
@@ -180,19 +184,19 @@ struct Regexp {
 
   WF_FN i64 count(Text t, i64 position) const {
     i64 total = 0;
-    for_each<true>(t, position, 0, [&](Match) { return ++total > 0; });
+    for_each(true, t, position, 0, [&](Match) { return ++total > 0; });
     return total;
   }
 
   WF_FN Checked<Opaque> all(Output& out, Text t, i64 position, int group) const {
-    for_each<true>(t, position, group, [&](Match m) { return out.element(text_of(t, m.group)), true; });
+    for_each(true, t, position, group, [&](Match m) { return out.element(text_of(t, m.group)), true; });
     return out.done();
   }
 
   // An empty match at either end of the text separates nothing.
   WF_FN Checked<Opaque> split(Output& out, Text t) const {
     int at = 0;
-    for_each<false>(t, 1, 0, [&](Match m) {
+    for_each(false, t, 1, 0, [&](Match m) {
       if (m.whole.end > 0 && m.whole.begin < t.size) out.element(slice(t, at, m.whole.begin)), at = m.whole.end;
       return true;
     });
@@ -205,7 +209,8 @@ struct Regexp {
   WF_FN Checked<Opaque> replace(Output& out, Text t, Text with, i64 position, i64 occurrence) const {
     int at = 0;
     i64 seen = 0;
-    for_each<false>(t, position, 0, [&](Match m) {
+    const Automaton a{words_of(table)};
+    for_each(a[a.CHOICE] != a.FIRST, t, position, 0, [&](Match m) {
       if (++seen < occurrence) return true;
       out.text(slice(t, at, m.whole.begin));
       at = m.whole.end;
