@@ -200,7 +200,11 @@ func quantileOf(t types.DataType, x values, q float64, interpolation string) any
 	sorted := slices.SortedFunc(slices.Values(x.Rows), gputest.Compare)
 	p := q * float64(len(sorted)-1)
 	low, high, f := sorted[int(p)], sorted[int(math.Ceil(p))], p-math.Floor(p)
-	switch {
+	switch reached := max(int(math.Ceil(q*float64(len(sorted)))), 1); {
+	case interpolation == "DISCRETE":
+		return sorted[reached-1]
+	case interpolation == "DISCRETE_DESCENDING":
+		return sorted[len(sorted)-reached]
 	case interpolation == "LOWER":
 		return low
 	case interpolation == "HIGHER":

@@ -115,7 +115,7 @@ func (g groupedRows) nullIfEmpty(c, of *Column) (*Column, error) {
 }
 
 // The interpolations, as QuantileRow numbers them.
-var interpolations = []string{"LINEAR", "LOWER", "HIGHER", "MIDPOINT", "NEAREST"}
+var interpolations = []string{"LINEAR", "LOWER", "HIGHER", "MIDPOINT", "NEAREST", "DISCRETE", "DISCRETE_DESCENDING"}
 
 // atFractions returns the quantiles of each group in turn.
 func (g groupedRows) atFractions(values, of *Column, q expr.Quantiles) (*Column, error) {

@@ -90,7 +90,7 @@ func TestGroupByWholeGroups(t *testing.T) {
 		{name: "string_agg", columns: []int{3}, literal: separator},
 		measureSpec{name: "quantile", columns: []int{1}, literal: expr.Int64(3), bins: true, fractions: []float64{0, 1. / 3, 2. / 3}}.with("boundaries", "MINIMUM"),
 	}
-	for _, interpolation := range []string{"LINEAR", "LOWER", "HIGHER", "MIDPOINT", "NEAREST"} {
+	for _, interpolation := range []string{"LINEAR", "LOWER", "HIGHER", "MIDPOINT", "NEAREST", "DISCRETE", "DISCRETE_DESCENDING"} {
 		for _, q := range []float64{0.25, 0.9, 7} {
 			spec := measureSpec{name: "quantile", columns: []int{2}, literal: expr.Float64(q), fractions: []float64{min(q, 1)}}
 			specs = append(specs, spec.with("interpolation", interpolation))

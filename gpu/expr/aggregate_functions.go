@@ -41,7 +41,7 @@ var (
 	distributionOption  = Option{"distribution", []string{"SAMPLE", "POPULATION"}}
 	exactnessOption     = Option{"precision", []string{"EXACT", "APPROXIMATE"}}
 	boundariesOption    = Option{"boundaries", []string{"NEITHER", "MINIMUM", "MAXIMUM", "BOTH"}}
-	interpolationOption = Option{"interpolation", []string{"LINEAR", "LOWER", "HIGHER", "MIDPOINT", "NEAREST"}}
+	interpolationOption = Option{"interpolation", []string{"LINEAR", "LOWER", "HIGHER", "MIDPOINT", "NEAREST", "DISCRETE", "DISCRETE_DESCENDING"}}
 	ignoreNullsOption   = Option{"ignore_nulls", []string{"TRUE", "FALSE"}}
 
 	ignoreRepeats = []string{ApproxCountDistinct, Min, Max, AnyValue, BoolAnd, BoolOr}
@@ -101,6 +101,7 @@ var aggregateFunctions = asAggregates([]*Function{
 		Name: Quantile, Aliases: []string{"quantile_cont", "percentile_cont"}, Nulls: NullIfAll,
 		Signature: "(any scalar, number literal) or (integer literal, any scalar)",
 		Doc: "The value at the fraction y of the sorted x: a float64 under LINEAR, the default, and MIDPOINT, which take only numbers. " +
+			"DISCRETE takes the first value up to which that fraction of them lie, and DISCRETE_DESCENDING counts from the top. " +
 			"With `boundaries`, as Substrait has it: the list of the values that cut y into x bins, in the type of y.",
 		Options: []Option{interpolationOption, boundariesOption, exactnessOption}, arity: exactly(2), bind: bindQuantile,
 	},

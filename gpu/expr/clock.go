@@ -35,6 +35,9 @@ func Location(name string) (*time.Location, error) {
 	return zone.Locate(name)
 }
 
+// SpellZone corrects the case of the name of a zone.
+func SpellZone(name string) string { return zone.Spell(name) }
+
 func (c *Call) clockNamed(name string) (clock, error) {
 	if !isLocal(types.DataType{TimeZone: name}) {
 		return utcClock, nil

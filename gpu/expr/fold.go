@@ -72,6 +72,12 @@ func foldArithmetic(name string, x, y *Literal, result types.DataType) *Literal 
 		}
 		return dateOf(day.AddDate(0, months, 0)).foldCast(result)
 	}
+	if x.typ.ID == types.TimestampDays && y.typ.IsInteger() {
+		if !rangeOf(x.typ).holds(y.Int()) {
+			return nil
+		}
+		y = stored(types.Of(types.DurationDays), y.Int())
+	}
 	numbers := x.typ.IsExact() && y.typ.IsExact() && result.IsExact()
 	times := x.typ.IsChrono() && y.typ.IsChrono() && result.IsChrono() && name != "multiply"
 	if !numbers && !times {

@@ -11,8 +11,11 @@ import (
 	"warpflight/plan/ir"
 )
 
+// percentileDisc is the function table's quantile with an option.
+const percentileDisc = "percentile_disc"
+
 // orderedSets are the aggregates that take WITHIN GROUP.
-var orderedSets = []string{"percentile_cont", expr.Mode}
+var orderedSets = []string{"percentile_cont", percentileDisc, expr.Mode}
 
 // aggregate binds a call without OVER to the column that it will be.
 func (s *scope) aggregate(name string, n *pg.FuncCall) value {
@@ -50,12 +53,18 @@ func (s *scope) measure(name string, n *pg.FuncCall) (_ *expr.Aggregate, order [
 	order = s.sortKeys(n.GetAggOrder())
 	if n.GetAggWithinGroup() {
 		args = s.withinGroup(name, args, n.GetAggOrder())
-	} else if name == "percentile_cont" {
+	} else if name != expr.Mode && slices.Contains(orderedSets, name) {
 		invalid("%s needs WITHIN GROUP", name)
+	}
+	discrete := name == percentileDisc
+	if discrete {
+		name, options = expr.Quantile, []expr.Option{option("interpolation", map[bool]string{false: "DISCRETE", true: "DISCRETE_DESCENDING"}[order[0].Descending])}
 	}
 	var exprs []expr.Expr
 	if f := must(expr.Lookup(name)); f.Name == expr.StringAgg && len(args) == 2 {
 		exprs = []expr.Expr{s.as(args[0], textType), s.constant(args[1], "the separator", textLiteral(""))}
+	} else if discrete {
+		exprs = ir.Each(args, s.typed)
 	} else {
 		exprs = ir.Each(args, func(v value) expr.Expr { return s.measured(f.Name, v) })
 	}
@@ -70,6 +79,9 @@ func (s *scope) measure(name string, n *pg.FuncCall) (_ *expr.Aggregate, order [
 		return a, order, false
 	}
 	of := valueType(args[0])
+	if discrete {
+		return a, order, args[0].numeric
+	}
 	wide := a.Name == expr.Sum && of.IsInteger() && of.Width() == 8
 	return a, order, wide || anyNumeric(args...) || of.IsExact() && a.Type().IsFloatingPoint() && len(args) == 1
 }
@@ -105,6 +117,9 @@ func (s *scope) withinGroup(name string, args []value, order []*pg.Node) []value
 	}
 	fraction := s.constant(args[0], "the fraction", expr.Float64(0))
 	if fraction, ok := s.cast(fraction, float64Type).(*expr.Literal); ok && !fraction.IsNull() && fraction.Float() >= 0 && fraction.Float() <= 1 {
+		if name == percentileDisc {
+			return []value{of, {Expr: fraction}}
+		}
 		if direction(order[0].GetSortBy(), nil).Descending {
 			fraction = expr.Float64(1 - fraction.Float())
 		}

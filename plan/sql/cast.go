@@ -30,6 +30,11 @@ func (s *scope) convert(from value, to declared) value {
 	if l, ok := from.Expr.(*expr.Literal); ok && !l.IsNull() && l.Type().IsText() && to.name == "interval" && to.ID != types.List {
 		return intervalValue(parseInterval(l.Text(), to.fields))
 	}
+	if to.Identical(durationType) && to.fields == 0 {
+		if v, ok := s.countOfUnit(from.Expr); ok {
+			return v
+		}
+	}
 	if to.ID == types.List && from.open != nil && from.open.array {
 		element := declared{DataType: to.Elem(), name: to.name}
 		return value{Expr: s.list(ir.Each(from.open.elements, func(v value) expr.Expr { return s.convert(v, element).Expr }), to.Elem())}

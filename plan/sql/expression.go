@@ -60,6 +60,11 @@ func (s *scope) operand(n *pg.Node) (v value) {
 		v = value{Expr: expr.Null(types.DataType{}), open: &open{place: s.place, array: true, elements: elements}, name: "array"}
 	case *pg.A_Indirection:
 		v = s.indirection(x)
+	case *pg.CollateClause:
+		if name := builtIn(x.GetCollname()); name != "C" && name != "POSIX" {
+			s.refuse(n)
+		}
+		v = s.expression(x.GetArg())
 	default:
 		s.refuse(n)
 	}

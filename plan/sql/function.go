@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -17,7 +18,7 @@ import (
 type function struct {
 	// kinds has a letter for each argument, which says what it asks of an open value:
 	// text, integer, number, a number to round, a float (to which any number is cast),
-	// date or time, a position or a pattern, or any.
+	// date or time, an interval (v), a position or a pattern, or any.
 	// Those that must be given are in upper case, and after a + the last one repeats.
 	kinds string
 	bind  func(s *scope, args []expr.Expr) expr.Expr
@@ -87,7 +88,9 @@ var functions = func() map[string]function {
 
 // missingFunctions have a name that the function table gives another meaning, or are often asked for.
 var missingFunctions = map[string]string{
-	"regexp_matches": "use regexp_like, regexp_substr or regexp_match_substring_all", "percentile_disc": "use percentile_cont or quantile",
+	"regexp_matches": "use regexp_like, regexp_substr or regexp_match_substring_all",
+	"regexp_match":   "use regexp_substr", "string_to_array": "use split_part or regexp_split_to_array", "array_agg": "use string_agg",
+	"age":    "subtract the times, which gives days and time",
 	"unnest": "use a subscript or extract_list_element",
 }
 
@@ -96,7 +99,10 @@ func (s *scope) function(n *pg.FuncCall) value {
 	if advice, ok := missingFunctions[name]; ok {
 		unsupported("the function %s; %s", name, advice)
 	}
-	entry, err := expr.Lookup(name)
+	if name == "make_interval" {
+		return value{Expr: s.makeInterval(n).Expr, name: name}
+	}
+	entry, err := expr.Lookup(cmp.Or(map[string]string{percentileDisc: expr.Quantile}[name], name))
 	if _, ok := functions[name]; !ok && (err != nil || strings.Contains(name, ":")) {
 		if _, ok := tableOperators[name]; ok || name == "generate_series" {
 			invalid("%s gives a table, and belongs in FROM", name)
@@ -105,6 +111,8 @@ func (s *scope) function(n *pg.FuncCall) value {
 	}
 	var v value
 	switch overRows := err == nil && (entry.Aggregate || entry.Windowed); {
+	case name == percentileDisc && n.GetOver() != nil:
+		unsupported("%s with OVER", name)
 	case overRows && n.GetOver() != nil:
 		v = s.window(entry, n)
 	case overRows && entry.Windowed:
@@ -169,7 +177,7 @@ func (s *scope) counted(v value) value {
 	return v
 }
 
-var kindTypes = map[byte]types.DataType{'t': textType, 'i': int32Type, 'n': float64Type, 'r': float64Type, 'f': float64Type, 'd': timestampType}
+var kindTypes = map[byte]types.DataType{'t': textType, 'i': int32Type, 'n': float64Type, 'r': float64Type, 'f': float64Type, 'd': timestampType, 'v': durationType}
 
 func (s *scope) argument(v value, kind byte) expr.Expr {
 	if kind == 'p' && s.Describe && v.open != nil && v.open.parameter > 0 {

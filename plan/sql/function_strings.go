@@ -3,6 +3,7 @@ package sql
 import (
 	regexpsyntax "regexp/syntax"
 	"strings"
+	"unicode/utf8"
 
 	"warpflight/gpu/expr"
 	"warpflight/gpu/types"
@@ -22,6 +23,7 @@ var stringFunctions = map[string]function{
 		return callWith("concat", ir.Each(args, s.printed), option("null_handling", "IGNORE_NULLS"))
 	}},
 	"concat_ws":  {kinds: "TA+", bind: func(s *scope, args []expr.Expr) expr.Expr { return call("concat_ws", ir.Each(args, s.printed)...) }},
+	"chr":        {kinds: "I", bind: character},
 	"convert_to": recoding(types.Binary()), "convert_from": recoding(textType),
 
 	"regexp_like":  {kinds: "TTt", bind: func(_ *scope, args []expr.Expr) expr.Expr { return regexpCall("regexp_like", args, 2) }},
@@ -57,6 +59,19 @@ func substring(s *scope, args []expr.Expr) expr.Expr {
 		return call("substring", args...)
 	}
 	return callWith("substring", args, option("negative_start", "LEFT_OF_BEGINNING"))
+}
+
+func character(_ *scope, args []expr.Expr) expr.Expr {
+	code, ok := args[0].(*expr.Literal)
+	switch {
+	case !ok || !code.Type().IsInteger():
+		unsupported("chr of other than a constant integer")
+	case code.IsNull():
+		return expr.Null(textType)
+	case code.Int().Sign() <= 0 || code.Int().BitLen() > 31 || !utf8.ValidRune(rune(code.Int().Int64())):
+		invalid("there is no character %s", code.Int())
+	}
+	return textLiteral(string(rune(code.Int().Int64())))
 }
 
 func overlay(s *scope, args []expr.Expr) expr.Expr {

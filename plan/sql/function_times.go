@@ -1,9 +1,15 @@
 package sql
 
 import (
+	"cmp"
+	"fmt"
+	"math/big"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"warpflight/gpu/expr"
 	"warpflight/gpu/types"
@@ -12,19 +18,13 @@ import (
 
 var timeFunctions = map[string]function{
 	"now": now, "transaction_timestamp": now, "statement_timestamp": now,
-	"extract":   {kinds: "TD", bind: extract, numeric: true},
-	"date_part": {kinds: "TD", bind: func(s *scope, args []expr.Expr) expr.Expr { return s.cast(extract(s, args), float64Type) }},
-	"date_trunc": {kinds: "TD", bind: func(s *scope, args []expr.Expr) expr.Expr {
-		if valueType(args[1]).IsDate() {
-			args[1] = s.cast(args[1], instantType)
-		}
-		return call("date_trunc", args...)
-	}},
-	"date":     {kinds: "D", bind: func(s *scope, args []expr.Expr) expr.Expr { return s.cast(args[0], dateType) }},
-	"timezone": {kinds: "TD", bind: atTimeZone},
-	"to_char": {kinds: "DT", bind: func(_ *scope, args []expr.Expr) expr.Expr {
-		return call("strftime", args[0], timeFormat(args[1]))
-	}},
+	"extract":      {kinds: "TD", bind: extract, numeric: true},
+	"date_part":    {kinds: "TD", bind: func(s *scope, args []expr.Expr) expr.Expr { return s.cast(extract(s, args), float64Type) }},
+	"date_trunc":   {kinds: "TDt", bind: dateTrunc},
+	"date_bin":     {kinds: "VDD", bind: dateBin},
+	"date":         {kinds: "D", bind: func(s *scope, args []expr.Expr) expr.Expr { return s.cast(args[0], dateType) }},
+	"timezone":     {kinds: "TD", bind: atTimeZone},
+	"to_char":      {kinds: "DT", bind: toChar},
 	"to_date":      {kinds: "TT", bind: func(s *scope, args []expr.Expr) expr.Expr { return s.readTime("strptime_date", args) }},
 	"to_timestamp": {kinds: "At", bind: toTimestamp},
 	"make_date":    {kinds: "III", bind: makeDate},
@@ -67,15 +67,65 @@ func extract(s *scope, args []expr.Expr) expr.Expr {
 	return micros
 }
 
-var bareOffset = regexp.MustCompile(`^([+-])(\d\d)(:\d\d)?$`)
+func dateTrunc(s *scope, args []expr.Expr) expr.Expr {
+	x := args[1]
+	if valueType(x).IsDate() || len(args) == 3 && valueType(x).TimeZone == "" {
+		x = s.cast(x, instantType)
+	}
+	if len(args) == 2 {
+		return call("date_trunc", args[0], x)
+	}
+	if isNull(args[2]) {
+		return expr.Null(valueType(x))
+	}
+	local := valueType(x)
+	local.TimeZone = zoneOf(args[2])
+	return s.cast(call("date_trunc", args[0], s.cast(x, local)), valueType(x))
+}
 
-// atTimeZone turns an instant into the wall clock of a zone, or the reverse. As in POSIX, an offset counts westward.
+// dateBin rounds a time down to a whole number of strides from an origin.
+func dateBin(s *scope, args []expr.Expr) expr.Expr {
+	stride, ok := args[0].(*expr.Literal)
+	if !ok || !stride.Type().IsInterval() || stride.Type().IsMonthInterval() {
+		unsupported("a stride that is not a constant interval of days or time")
+	}
+	own := valueType(args[1])
+	if !own.IsTimestamp() || !valueType(args[2]).IsTimestamp() {
+		fail(types.ErrInvalidType, "date_bin takes timestamps, not %s and %s", TypeName(own), TypeName(args[2].Type()))
+	}
+	t := timestampType
+	if own.TimeZone+valueType(args[2]).TimeZone != "" || own.IsDate() && valueType(args[2]).IsDate() {
+		t = instantType // Strides are elapsed time, whatever the zone.
+	}
+	if t.ID = max(t.ID, own.ID); stride.IsNull() {
+		return expr.Null(t)
+	}
+	stride, _ = s.cast(stride, durationType).(*expr.Literal)
+	if stride == nil || stride.Int().Sign() <= 0 {
+		invalid("the stride of date_bin must be at least a microsecond")
+	}
+	names, micros := []string{"day", "second", "millisecond", "microsecond"}, stride.Int().Int64()
+	name := names[slices.IndexFunc(names, func(name string) bool { return micros%units[name].micros == 0 })]
+	return callWith("round_temporal", []expr.Expr{s.cast(args[1], t), expr.Int64(micros / units[name].micros), s.cast(args[2], t)},
+		option("rounding", "FLOOR"), option("unit", name))
+}
+
+var posixOffset = regexp.MustCompile(`^(?i:UTC|GMT)?([+-]?)(\d\d?)(:\d\d)?$`)
+
+// zoneOf returns the function table's name for a zone. As in POSIX, an offset counts westward.
+func zoneOf(zone expr.Expr) string {
+	name := textOf(zone, "a time zone", "UTC")
+	if parts := posixOffset.FindStringSubmatch(name); parts != nil {
+		return fmt.Sprintf("%s%02s%s", cmp.Or(map[string]string{"-": "+"}[parts[1]], "-"), parts[2], cmp.Or(parts[3], ":00"))
+	}
+	return zoneNamed(name)
+}
+
+// atTimeZone turns an instant into the wall clock of a zone, or the reverse.
 func atTimeZone(s *scope, args []expr.Expr) expr.Expr {
 	zone, x := args[0], args[1]
-	if name := textOf(zone, "a time zone", ""); zoneNamed(name) != name {
-		zone = textLiteral(zoneNamed(name))
-	} else if parts := bareOffset.FindStringSubmatch(name); parts != nil {
-		zone = textLiteral(map[string]string{"+": "-", "-": "+"}[parts[1]] + parts[2] + (parts[3] + ":00")[:3])
+	if !isNull(zone) {
+		zone = textLiteral(zoneOf(zone))
 	}
 	if valueType(x).IsDate() {
 		x = s.cast(x, instantType)
@@ -84,46 +134,6 @@ func atTimeZone(s *scope, args []expr.Expr) expr.Expr {
 		return call("assume_timezone", x, zone)
 	}
 	return call("local_timestamp", x, zone)
-}
-
-var (
-	formatToken = regexp.MustCompile(`(?s)"[^"]*"|FMMonth|FMDay|Mon(?:th)?|Dy|(?i:IYYY|YYYY|YY|MM|DDD|DD|HH24|HH12|HH|MI|SSSS|SS|US|IW|ID)|AM|PM|.`)
-	formatCodes = map[string]string{
-		"FMMONTH": "%B", "FMDAY": "%A", "MON": "%b", "DY": "%a", "IYYY": "%G", "YYYY": "%Y", "YY": "%y", "MM": "%m", "DDD": "%j", "DD": "%d",
-		"HH24": "%H", "HH12": "%I", "HH": "%I", "MI": "%M", "SS": "%S", "US": "%f", "IW": "%V", "ID": "%u", "AM": "%p", "PM": "%p", "%": "%%",
-	}
-)
-
-// timeFormat turns a template of to_char into a format of strftime.
-func timeFormat(template expr.Expr) expr.Expr {
-	text := textOf(template, "a format", "")
-	if isNull(template) {
-		return template
-	}
-	return textLiteral(formatToken.ReplaceAllStringFunc(text, func(token string) string {
-		switch code, known := formatCodes[strings.ToUpper(token)]; {
-		case known:
-			return code
-		case len(token) > 1 && token[0] == '"':
-			return strings.ReplaceAll(token[1:len(token)-1], "%", "%%")
-		case strings.ToUpper(token) != strings.ToLower(token) && token != "T":
-			unsupported("the pattern at %q in the format %.100q", token, text)
-		}
-		return token
-	}))
-}
-
-// readTime reads text by a template. A year of two digits lies from 1970 to 2069, where strptime begins with 1969.
-func (s *scope) readTime(function string, args []expr.Expr) expr.Expr {
-	format := timeFormat(args[1])
-	read := call(function, args[0], format)
-	if !strings.Contains(strings.ReplaceAll(textOf(format, "a format", ""), "%%", ""), "%y") {
-		return read
-	}
-	return must(expr.NewCase([]expr.When{{
-		If:   call("equal", call("date_part", textLiteral("year"), read), expr.Int64(1969)),
-		Then: s.cast(call("add", read, must(expr.NewInt(types.MonthInterval(), 100*12))), read.Type()),
-	}}, read))
 }
 
 func toTimestamp(s *scope, args []expr.Expr) expr.Expr {
@@ -146,4 +156,73 @@ func makeDate(s *scope, args []expr.Expr) expr.Expr {
 	})
 	year := call("lpad", parts[0], call("greatest", call("char_length", parts[0]), expr.Int32(4)), textLiteral("0"))
 	return s.cast(call("str_concat", year, textLiteral("-"), parts[1], textLiteral("-"), parts[2]), dateType)
+}
+
+// intervalArguments are those of make_interval, in order.
+var intervalArguments = []string{"years", "months", "weeks", "days", "hours", "mins", "secs"}
+
+func (s *scope) makeInterval(n *pg.FuncCall) value {
+	only(n, "funcname", "args", "funcformat")
+	var terms []value
+	var given []int
+	for i, arg := range n.GetArgs() {
+		if named := arg.GetNamedArgExpr(); named != nil {
+			i, arg = slices.Index(intervalArguments, named.GetName()), named.GetArg()
+		}
+		if i < 0 || i >= len(intervalArguments) || slices.Contains(given, i) {
+			invalid("make_interval takes at most one each of %s", strings.Join(intervalArguments, ", "))
+		}
+		count := s.as(s.expression(arg), int32Type)
+		if t := valueType(count); !t.IsInteger() && (intervalArguments[i] != "secs" || !t.IsNumber()) {
+			fail(types.ErrInvalidType, "the %s of make_interval cannot be %s", intervalArguments[i], TypeName(t))
+		}
+		given = append(given, i)
+		if l, ok := count.(*expr.Literal); !ok || l.IsNull() || !l.Type().IsExact() || l.Int().Sign() != 0 {
+			terms = append(terms, s.timesUnit(count, intervalArguments[i]))
+		}
+	}
+	if len(terms) == 0 {
+		return intervalValue(parseInterval("0", 0))
+	}
+	for _, term := range terms[1:] {
+		terms[0] = s.sum("+", terms[0], term)
+	}
+	return terms[0]
+}
+
+func (s *scope) timesUnit(count expr.Expr, unit string) value {
+	return s.product("*", intervalValue(parseInterval("1 "+unit, 0)), value{Expr: count})
+}
+
+// countOfUnit reads an interval that is spelled as n || ' days', where n is an exact number.
+func (s *scope) countOfUnit(text expr.Expr) (value, bool) {
+	chain, ok := text.(*expr.Call)
+	if !ok || chain.Function().Name != "str_concat" || len(chain.Args()) != 2 {
+		return value{}, false
+	}
+	count, isCall := chain.Args()[0].(*expr.Call)
+	word, isLiteral := chain.Args()[1].(*expr.Literal)
+	if !isCall || !isLiteral || count.Function().Name != "cast" || !valueType(count.Args()[0]).IsExact() {
+		return value{}, false
+	}
+	unit := strings.ToLower(strings.TrimSpace(word.Text()))
+	if _, ok := units[unit]; !ok {
+		return value{}, false
+	}
+	return s.timesUnit(count.Args()[0], unit), true
+}
+
+// inDays returns a constant interval of months as one of 30 days each, which is how it compares with other, if that is time.
+func (s *scope) inDays(v, other value) value {
+	t := valueType(other)
+	if !t.IsInterval() || t.IsMonthInterval() {
+		return v
+	}
+	if v.isUnknown() && !v.Nullable() {
+		v = value{Expr: s.as(v, t)}
+	}
+	if l, ok := v.Expr.(*expr.Literal); ok && l.Type().IsMonthInterval() && !l.IsNull() {
+		return value{Expr: inRange(l.Int().Mul(l.Int(), big.NewInt(30*microsPerDay)), durationType)}
+	}
+	return v
 }

@@ -24,7 +24,7 @@ func (s *scope) comparands(x, y value) []expr.Expr {
 	if s.level == nil { // A filter that cannot fail may run sooner. Elsewhere the narrow form may be a key of the groups.
 		x.Expr, y.Expr = cmp.Or(x.wide, x.Expr), cmp.Or(y.wide, y.Expr)
 	}
-	pair := s.alike([]value{x, y})
+	pair := s.alike([]value{s.inDays(x, y), s.inDays(y, x)})
 	pair[1] = fitted(pair[1], pair[0].Type())
 	pair[0] = fitted(pair[0], pair[1].Type())
 	return pair
@@ -173,6 +173,10 @@ func (s *scope) newSubquery(n *pg.SubLink) value {
 		check(ErrRowByRow)
 	}
 	env, place := s.inside(), s.place
+	if query := n.GetSubselect().GetSelectStmt(); n.GetSubLinkType() == pg.SubLinkType_EXISTS_SUBLINK &&
+		len(query.GetFromClause()) > 0 && len(query.GetTargetList()) == 0 {
+		query.TargetList = []*pg.Node{pg.MakeResTargetNodeWithVal(pg.MakeAConstIntNode(1, place), place)}
+	}
 	r := s.subselect(n.GetSubselect(), env)
 	q := decorrelate.Query{Rel: r.rel, Outer: env.outer.bindings}
 	s.place = place

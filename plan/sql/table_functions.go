@@ -2,7 +2,6 @@ package sql
 
 import (
 	"maps"
-	"math/big"
 	"slices"
 	"strings"
 
@@ -141,45 +140,4 @@ func (s *scope) columnsNamed(input relation, names ...*expr.Literal) []int {
 		}
 		return finder.need(name.Text(), input.columns, "the input").position
 	})
-}
-
-// series makes the integers from a start to a stop: a sum of digits, each of which is a small table.
-func (s *scope) series(args []value) ir.Rel {
-	const base = 1024
-	if len(args) < 2 || len(args) > 3 {
-		invalid("generate_series takes a start, a stop and perhaps a step")
-	}
-	bounds := ir.Each(append(args, value{Expr: expr.Int32(1)})[:3], func(v value) expr.Expr { return s.constant(v, "a bound of a series", expr.Int64(1)) })
-	t := commonType(bounds)
-	if !t.IsInteger() {
-		unsupported("a series of %s", TypeName(t))
-	}
-	numbers := ir.Each(bounds, func(e expr.Expr) *big.Int {
-		l, _ := e.(*expr.Literal)
-		return l.Int()
-	})
-	if slices.ContainsFunc(bounds, isNull) {
-		return s.table([]types.Field{{Type: t}}, nil)
-	} else if numbers[2].Sign() == 0 {
-		invalid("the step of a series cannot be 0")
-	}
-	span := new(big.Int).Sub(numbers[1], numbers[0])
-	last := new(big.Int).Quo(span, numbers[2])
-	if span.Sign()*numbers[2].Sign() < 0 {
-		return s.table([]types.Field{{Type: t}}, nil)
-	} else if last.Cmp(big.NewInt(base*base*base)) >= 0 {
-		unsupported("a series of more than %d rows", base*base*base)
-	}
-	rel, index := oneRow().rel, expr.Expr(expr.Int64(0))
-	for weight := int64(1); weight <= last.Int64(); weight *= base {
-		digits := s.table([]types.Field{{Type: int64Type}}, ir.Each(ir.Positions(int(min(base, last.Int64()/weight+1))), func(digit int) []expr.Expr {
-			return []expr.Expr{expr.Int64(int64(digit) * weight)}
-		}))
-		rel = must(ir.NewJoin(rel, digits, ir.Inner, nil))
-		index = call("add", index, ir.Columns(rel)[len(rel.Fields())-1])
-	}
-	rel = must(ir.NewProject(must(ir.NewFilter(rel, call("lte", index, expr.Int64(last.Int64())))), []expr.Expr{index}))
-	index = ir.Columns(rel)[0]
-	rel = must(ir.NewSort(rel, []expr.SortKey{{Expr: index}}, ir.NoLimit))
-	return must(ir.NewProject(rel, []expr.Expr{s.cast(call("add", bounds[0], call("multiply", index, bounds[2])), t)}))
 }

@@ -1,7 +1,6 @@
 package sql
 
 import (
-	"cmp"
 	"math/big"
 	"regexp"
 	"strconv"
@@ -16,10 +15,19 @@ import (
 var timePattern = regexp.MustCompile(`^(?:(\d{4,6})[-/](\d\d?)[-/](\d\d?)|(\d{4})(\d\d)(\d\d))?` +
 	`(?:(?:^|[ T]+)(\d\d?):(\d\d?)(?::(\d\d?)(?:\.(\d*))?)?(?: *((?i)[AP]M\b))?)? *(?:([+-])(\d\d?)(?::?(\d\d))?|([A-Za-z][\w/+-]*))?$`)
 
-// abbreviations are fixed offsets to PostgreSQL, though the zones of the last four names have summer time.
-var abbreviations = map[string]string{"Z": "UTC", "UTC": "UTC", "GMT": "UTC", "WET": "UTC", "CET": "+01:00", "MET": "+01:00", "EET": "+02:00"}
+// abbreviations are fixed offsets to PostgreSQL, even where a zone of that name has summer time.
+var abbreviations = map[string]string{
+	"Z": "UTC", "UTC": "UTC", "GMT": "UTC", "WET": "UTC", "CET": "+01:00", "MET": "+01:00", "EET": "+02:00",
+	"BST": "+01:00", "CEST": "+02:00", "EEST": "+03:00", "JST": "+09:00", "EST": "-05:00", "EDT": "-04:00",
+	"CST": "-06:00", "CDT": "-05:00", "MST": "-07:00", "MDT": "-06:00", "PST": "-08:00", "PDT": "-07:00",
+}
 
-func zoneNamed(name string) string { return cmp.Or(abbreviations[strings.ToUpper(name)], name) }
+func zoneNamed(name string) string {
+	if offset, ok := abbreviations[strings.ToUpper(name)]; ok {
+		return offset
+	}
+	return expr.SpellZone(name)
+}
 
 const secondsPerDay = 24 * 60 * 60
 

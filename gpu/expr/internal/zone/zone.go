@@ -57,6 +57,16 @@ func Locate(name string) (*time.Location, error) {
 	return location, nil
 }
 
+// Spell returns the IANA name that differs from name at most in case, or else name.
+func Spell(name string) string {
+	for known := range strings.FieldsSeq(names) {
+		if strings.EqualFold(known, name) {
+			return known
+		}
+	}
+	return name
+}
+
 func load(name string) (*time.Location, error) {
 	switch {
 	case offsetPattern.MatchString(name):

@@ -46,7 +46,8 @@ struct GroupRuns {
 
 // Gives, for each of a group's fractions in turn, the value that a quantile is or starts from; NO_ROW if there is none.
 struct QuantileRow {
-  static constexpr u64 LINEAR = 0, LOWER = 1, HIGHER = 2, MIDPOINT = 3, NEAREST = 4;
+  static constexpr u64 LINEAR = 0, LOWER = 1, HIGHER = 2, MIDPOINT = 3, NEAREST = 4, DISCRETE = 5,
+                       DISCRETE_DESCENDING = 6;
   GroupRuns runs;
   const f64* fractions;
   u64 per_group, interpolation;
@@ -56,7 +57,13 @@ struct QuantileRow {
     const Row begin = runs.begin(i / u32(per_group)), end = runs.end(i / u32(per_group));
     beyond = 0;
     if (begin == end) return NO_ROW;
-    const f64 position = load(fractions + i % u32(per_group)) * f64(end - begin - 1);
+    const f64 fraction = load(fractions + i % u32(per_group));
+    if (interpolation >= DISCRETE) {  // The first value up to which the fraction of them lie.
+      const f64 share = fraction * f64(end - begin);
+      const u32 skipped = u32(share) - (share > 0 && share == f64(u32(share)));
+      return interpolation == DISCRETE_DESCENDING ? end - 1 - skipped : begin + skipped;
+    }
+    const f64 position = fraction * f64(end - begin - 1);
     const u32 lower = u32(position);
     beyond = position - f64(lower);
     const bool nearer_next = beyond > 0.5 || (beyond == 0.5 && lower % 2 == 1);
