@@ -94,3 +94,9 @@ def test_uploaded_types_take_inserts_and_deletes(chunked):
         (7, "Lima", b"ab", 2),
         (8, "Rome", b"cd", None),
     ]
+
+
+def test_the_zone_of_a_parameter_is_no_part_of_its_value(server):
+    instant = pa.scalar(-1800, pa.timestamp("s", "Europe/Oslo"))
+    result = server.sql("SELECT $1::date::text, extract(hour FROM $1), TIMESTAMP '1969-12-31 23:30' = $1", instant)
+    assert rows_of(result) == [("1969-12-31", 23, True)]

@@ -63,3 +63,10 @@ SELECT regexp_replace(t, 'Mr|Mrs', '') AS longest, substring(t FROM '\d+|\d+\.\d
 longest|number|shortest|alternatives|touching|escapes|space|lines
   Ross 12.5|12.5!|<Mrs>  Ross 12.5|<Mrs  Ross> 12.5|-M-r-- - -R-o-- -1-2-.-5-|t|t|2
 |NULL|||-|f|t|1
+
+SELECT s ~ ('^' || 'a' || 'b$') AS joined, d + (2 || ' months')::interval AS later FROM c
+----
+joined|later
+NULL|NULL
+f|2024-02-29 00:00:00
+t|2024-03-31 00:00:00

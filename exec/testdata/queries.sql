@@ -220,3 +220,13 @@ count
 ROLLBACK
 ---- refused
 transactions
+
+-- Each order has its own pass over the rows.
+SELECT g, string_agg(n::text, ',' ORDER BY n DESC) AS down, count(*), string_agg(n::text, ',' ORDER BY w, n) AS by_word,
+  string_agg(DISTINCT w, '') AS words, mode() WITHIN GROUP (ORDER BY w DESC)
+  FROM (VALUES (1, 'a', 'z'), (2, 'a', 'y'), (3, NULL, 'y'), (4, NULL, 'x'), (5, 'a', 'x')) v(n, g, w) GROUP BY ROLLUP (g)
+----
+g|down|count|by_word|words|mode
+NULL|4,3|2|4,3|xy|y
+NULL|5,4,3,2,1|5|4,5,2,3,1|xyz|y
+a|5,2,1|3|5,2,1|xyz|z

@@ -59,3 +59,8 @@ SELECT n || chr(233) COLLATE "C" AS last FROM visits v WHERE NOT EXISTS (SELECT 
 ----
 last
 4é
+
+SELECT avg(at::timestamp(0) - TIMESTAMP(0) '2024-01-31 13:05:08') AS fraction FROM visits WHERE n < 3
+----
+fraction
+19 days 09:12:26.5

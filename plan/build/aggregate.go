@@ -22,25 +22,80 @@ func Measure(name string, args []expr.Expr, options ...expr.Option) (*expr.Aggre
 	return a, nil
 }
 
-// Grouping describes an aggregate whose rows may be grouped by some or all of its keys.
-type Grouping struct{ all *ir.Aggregate }
+// Orders has the order in which a measure needs its rows, if it needs one.
+type Orders map[*expr.Aggregate][]expr.SortKey
 
-// Grouping joins the subqueries of keys and measures to input, and then sorts it by order, which may be empty.
-func (b *Builder) Grouping(input ir.Rel, keys []expr.Expr, measures []*expr.Aggregate, order []expr.SortKey) (Grouping, error) {
-	input, all, err := attach(b, input, &ir.Aggregate{Keys: keys, Measures: measures})
-	if err == nil {
-		all.Input, err = b.Sort(input, order)
-	}
-	return Grouping{all}, err
+// Grouping describes an aggregate whose rows may be grouped by some or all of its keys.
+type Grouping struct {
+	all    *ir.Aggregate
+	passes []pass
 }
 
+// pass computes the measures at some positions, from the input in one order.
+type pass struct {
+	input    ir.Rel
+	order    []expr.SortKey
+	measures []int
+}
+
+// Grouping joins the subqueries of keys and measures to input, and then sorts it once for each distinct order.
+func (b *Builder) Grouping(input ir.Rel, keys []expr.Expr, measures []*expr.Aggregate, orders Orders) (Grouping, error) {
+	input, all, err := attach(b, input, &ir.Aggregate{Keys: keys, Measures: measures})
+	if err != nil {
+		return Grouping{}, err
+	}
+	passes := []pass{{}}
+	for i, measure := range measures {
+		order := orders[measure]
+		k := slices.IndexFunc(passes, func(p pass) bool {
+			return len(order) == 0 || len(p.order) == 0 || slices.EqualFunc(p.order, order, func(x, y expr.SortKey) bool { return x.String() == y.String() })
+		})
+		if k < 0 {
+			k, passes = len(passes), append(passes, pass{})
+		}
+		if passes[k].measures = append(passes[k].measures, i); len(order) > 0 {
+			passes[k].order = order
+		}
+	}
+	if len(passes) > maxOrders {
+		return Grouping{}, types.Unsupportedf("aggregates with more than %d different orders in one query", maxOrders)
+	}
+	for k := range passes {
+		if passes[k].input, err = b.Sort(input, passes[k].order); err != nil {
+			return Grouping{}, err
+		}
+	}
+	return Grouping{all, passes}, nil
+}
+
+const maxOrders = 32
+
 // ByAll groups by every key.
-func (g Grouping) ByAll() (ir.Rel, error) { return group(g.all.Input, g.all.Keys, g.all.Measures) }
+func (g Grouping) ByAll() (ir.Rel, error) { return g.by(g.all.Keys) }
+
+// by groups each pass by keys, and joins their groups.
+func (g Grouping) by(keys []expr.Expr) (joined ir.Rel, _ error) {
+	picks := ir.Positions(len(keys) + len(g.all.Measures))
+	for _, p := range g.passes {
+		grouped, err := group(p.input, keys, ir.At(g.all.Measures, p.measures))
+		if err != nil || len(g.passes) == 1 {
+			return grouped, err
+		}
+		if joined != nil {
+			grouped = matchingOn(ir.Inner, joined, grouped, len(keys))
+		}
+		joined = grouped
+		for i, measure := range p.measures {
+			picks[len(keys)+measure] = len(joined.Fields()) - len(p.measures) + i
+		}
+	}
+	return ir.Pick(joined, picks), nil
+}
 
 // BySet groups by the keys at some positions. The expressions read the result:
 // one for each key, null unless it is in the set, and then the measures.
 func (g Grouping) BySet(set []int) (ir.Rel, []expr.Expr, error) {
-	grouped, err := group(g.all.Input, ir.At(g.all.Keys, set), g.all.Measures)
+	grouped, err := g.by(ir.At(g.all.Keys, set))
 	if err != nil {
 		return nil, nil, err
 	}

@@ -16,12 +16,17 @@ func UnionAll(parts []ir.Rel) ir.Rel {
 
 // Matching joins the first relation to each of the others on all columns.
 func Matching(kind ir.JoinKind, inputs ...ir.Rel) ir.Rel {
-	left, keys := inputs[0], ir.Columns(inputs[0])
+	left := inputs[0]
 	for _, right := range inputs[1:] {
-		j := &ir.Join{Kind: kind, LeftKeys: keys, RightKeys: ir.Columns(right), NullsMatch: slices.Repeat([]bool{true}, len(keys))}
-		left = j.WithInputs([]ir.Rel{left, right})
+		left = matchingOn(kind, left, right, len(right.Fields()))
 	}
 	return left
+}
+
+// matchingOn joins on the first n columns, where null equals null.
+func matchingOn(kind ir.JoinKind, left, right ir.Rel, n int) ir.Rel {
+	j := &ir.Join{Kind: kind, LeftKeys: ir.Columns(left)[:n:n], RightKeys: ir.Columns(right)[:n:n], NullsMatch: slices.Repeat([]bool{true}, n)}
+	return j.WithInputs([]ir.Rel{left, right})
 }
 
 // MatchingCopies is matching in which the nth copy of a row matches only an nth copy.

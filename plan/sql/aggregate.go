@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"fmt"
 	"slices"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -26,17 +27,11 @@ func (s *scope) aggregate(name string, n *pg.FuncCall) value {
 	if !s.allowsAggregates {
 		invalid("an aggregate is not allowed in %s", s.clause)
 	}
-	if len(order) > 0 {
-		if len(s.level.order) > 0 && !slices.EqualFunc(s.level.order, order, func(x, y expr.SortKey) bool { return x.String() == y.String() }) {
-			unsupported("aggregates with different orders in one query")
-		}
-		s.level.order = order
-	}
 	field := types.Field{Name: a.Name, Type: a.Type(), Nullable: a.Nullable()}
-	key := a.String()
+	key := fmt.Sprint(a, order)
 	if _, ok := s.level.known[key]; !ok {
 		s.level.known[key] = len(s.level.pending)
-		s.pend(pending{measure: a}, field)
+		s.pend(pending{measure: a, order: order}, field)
 	}
 	return value{Expr: expr.NewColumn(len(s.fields)+s.level.known[key], field), numeric: numeric}
 }
@@ -72,6 +67,9 @@ func (s *scope) measure(name string, n *pg.FuncCall) (_ *expr.Aggregate, order [
 	if n.GetAggFilter() != nil {
 		a = must(a.WithFilter(s.in("FILTER").condition(n.GetAggFilter())))
 	}
+	if a.Name == expr.StringAgg && n.GetAggDistinct() && len(order) == 0 { // PostgreSQL sorts to find the distinct values.
+		order = []expr.SortKey{{Expr: exprs[0]}}
+	}
 	if a.Name != expr.StringAgg && a.Name != expr.Mode { // No other depends on the order.
 		order = nil
 	}
@@ -99,6 +97,9 @@ func (s *scope) measured(name string, v value) expr.Expr {
 	keepsType := name == expr.Sum || name == expr.Sum0 || name == expr.Product || name == expr.Quantile
 	if !keepsType && (t.IsInteger() || t.IsFloatingPoint()) {
 		return s.cast(e, float64Type)
+	}
+	if !keepsType && t.IsDuration() && !t.TimeOfDay && t.ID < durationType.ID {
+		return s.cast(e, durationType)
 	}
 	return e
 }

@@ -94,13 +94,23 @@ func (s *scope) condition(n *pg.Node) expr.Expr {
 
 func (s *scope) parameter(number int) value {
 	if s.Batch != nil {
-		return value{Expr: expr.NewColumn(number-1, s.Batch.Schema().Fields[number-1])}
+		return value{Expr: s.inSessionZone(expr.NewColumn(number-1, s.Batch.Schema().Fields[number-1]))}
 	}
 	v := value{Expr: expr.Null(types.DataType{}), open: &open{place: s.place, parameter: number}}
 	if !s.Describe && s.Parameters[number-1] != nil {
-		v.Expr = s.Parameters[number-1]
+		v.Expr = s.inSessionZone(s.Parameters[number-1])
 	}
 	return v
+}
+
+// inSessionZone takes a client's zone off an instant, as that is no part of its value.
+func (b *binder) inSessionZone(e expr.Expr) expr.Expr {
+	t := valueType(e)
+	if t.TimeZone == "" {
+		return e
+	}
+	t.TimeZone = instantType.TimeZone
+	return b.cast(e, t)
 }
 
 // row binds the fields of a row constructor, or any other expression as a row of one.

@@ -7,6 +7,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"warpflight/gpu/expr"
+	"warpflight/plan/build"
 	"warpflight/plan/ir"
 )
 
@@ -139,10 +140,11 @@ func (g *grouping) find(e expr.Expr) int {
 // apply groups input.
 func (g *grouping) apply(input ir.Rel) ir.Rel {
 	var measures []*expr.Aggregate
+	orders := build.Orders{}
 	var masks [][]int // the keys of each GROUPING
 	for _, p := range g.level.pending {
 		if g.place = p.place; p.measure != nil {
-			measures = append(measures, p.measure)
+			measures, orders[p.measure] = append(measures, p.measure), p.order
 		} else if p.window == nil {
 			masks = append(masks, ir.Each(p.grouping, g.find))
 			if slices.Contains(masks[len(masks)-1], -1) {
@@ -150,7 +152,7 @@ func (g *grouping) apply(input ir.Rel) ir.Rel {
 			}
 		}
 	}
-	all := must(g.Grouping(input, g.keys, measures, g.level.order))
+	all := must(g.Grouping(input, g.keys, measures, orders))
 	var rel ir.Rel
 	if len(g.sets) == 1 && len(masks) == 0 {
 		rel = must(all.ByAll())

@@ -233,17 +233,28 @@ func (s *scope) shift(operator string, x, places expr.Expr) expr.Expr {
 	return arithmetic(operator, map[string]string{"<<": "shift_left", ">>": "shift_right"}[operator], x, call("bitwise_and", places, expr.Int32(bits-1)))
 }
 
+// longestJoined bounds the bytes of constants that || joins to one, which may then be a pattern or an interval.
+const longestJoined = 1 << 14
+
 func (s *scope) concatenate(x, y value) expr.Expr {
 	first, second := s.typed(x), s.typed(y)
 	if !valueType(first).IsText() && !valueType(second).IsText() {
 		return arithmetic("||", "str_concat", first, second)
 	}
+	first, second = s.cast(first, textType), s.cast(second, textType)
+	if x, ok := first.(*expr.Literal); ok {
+		if y, ok := second.(*expr.Literal); ok && (x.IsNull() || y.IsNull()) {
+			return expr.Null(textType)
+		} else if ok && len(x.Text())+len(y.Text()) <= longestJoined {
+			return textLiteral(x.Text() + y.Text())
+		}
+	}
 	// A chain is one call, which builds one string.
-	operands := []expr.Expr{s.cast(first, textType)}
+	operands := []expr.Expr{first}
 	if c, ok := first.(*expr.Call); ok && c.Function().Name == "str_concat" {
 		operands = slices.Clone(c.Args())
 	}
-	return call("str_concat", append(operands, s.cast(second, textType))...)
+	return call("str_concat", append(operands, second)...)
 }
 
 // negatedIf applies the ! at the start of an operator.

@@ -15,10 +15,8 @@ import (
 // Until the grouping is built, each such thing is a column after the input's.
 type level struct {
 	pending []pending
-	known   map[string]int // in pending, by the text of a measure
+	known   map[string]int // in pending, by the text of a measure and its order
 	windows map[string]*pg.WindowDef
-	// order is that in which the measures need their rows, if any does.
-	order []expr.SortKey
 	// references says where each column of the input was named.
 	references map[*expr.Column]mention
 	// subqueries is nil where no clause needs to find those of another.
@@ -28,6 +26,7 @@ type level struct {
 // pending is one of a measure, a window with one call, and the arguments of a GROUPING.
 type pending struct {
 	measure  *expr.Aggregate
+	order    []expr.SortKey // in which the measure needs its rows
 	window   *ir.Window
 	grouping []expr.Expr
 	place    int32

@@ -22,13 +22,13 @@ func (s scope) aggregate(input ir.Rel, r *pb.AggregateRel) (ir.Rel, error) {
 	if err != nil {
 		return nil, err
 	}
-	var order []expr.SortKey
+	orders := build.Orders{}
 	var windows []*ir.Window
 	measures, err := each("measures", r.GetMeasures(), func(m *pb.AggregateRel_Measure) (*expr.Aggregate, error) {
 		if len(sets) <= 1 && m.GetFilter() == nil && s.picksValue(m.GetMeasure()) {
 			return s.pickedValue(m.GetMeasure(), keys, &windows)
 		}
-		return s.measure(m, &order)
+		return s.measure(m, orders)
 	})
 	if err == nil {
 		input, err = s.builder.Windows(input, windows)
@@ -36,7 +36,7 @@ func (s scope) aggregate(input ir.Rel, r *pb.AggregateRel) (ir.Rel, error) {
 	if err != nil {
 		return nil, err
 	}
-	grouping, err := s.builder.Grouping(input, keys, measures, order)
+	grouping, err := s.builder.Grouping(input, keys, measures, orders)
 	if err != nil {
 		return nil, err
 	}
@@ -137,8 +137,8 @@ func mergeRepeats(listed []*pb.Expression, sets [][]int) (kept []*pb.Expression,
 	return kept, nil
 }
 
-// measure sets order to that in which the measure needs its rows, if it needs one.
-func (s scope) measure(m *pb.AggregateRel_Measure, order *[]expr.SortKey) (*expr.Aggregate, error) {
+// measure notes the order in which the measure needs its rows, if it needs one.
+func (s scope) measure(m *pb.AggregateRel_Measure, orders build.Orders) (*expr.Aggregate, error) {
 	if m.GetMeasure() == nil {
 		return nil, types.Invalidf("missing measure")
 	}
@@ -150,22 +150,22 @@ func (s scope) measure(m *pb.AggregateRel_Measure, order *[]expr.SortKey) (*expr
 	if err != nil {
 		return nil, at("measure", err)
 	}
-	if len(keys) > 0 && a.Name == expr.StringAgg {
-		if len(*order) > 0 && !slices.EqualFunc(*order, keys, func(x, y expr.SortKey) bool { return x.String() == y.String() }) {
-			return nil, types.Unsupportedf("measures with different sorts")
-		}
-		*order = keys
-	} else if len(keys) > 0 && !slices.Contains(orderless, a.Name) && (a.Name != expr.Quantile || keys[0].Descending) {
+	if len(keys) > 0 && a.Name != expr.StringAgg && !slices.Contains(orderless, a.Name) && (a.Name != expr.Quantile || keys[0].Descending) {
 		return nil, types.Unsupportedf("sorts of %s", a.Name)
 	}
-	if m.GetFilter() == nil {
-		return a, nil
+	if m.GetFilter() != nil {
+		filter, err := s.field("filter", m.GetFilter())
+		if err != nil {
+			return nil, err
+		}
+		if a, err = a.WithFilter(filter); err != nil {
+			return nil, err
+		}
 	}
-	filter, err := s.field("filter", m.GetFilter())
-	if err != nil {
-		return nil, err
+	if a.Name == expr.StringAgg {
+		orders[a] = keys
 	}
-	return a.WithFilter(filter)
+	return a, nil
 }
 
 // picksValue reports whether f is first_value or last_value, which DataFusion writes for DISTINCT ON.
