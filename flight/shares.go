@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
@@ -26,6 +27,8 @@ const (
 	// A share is worth its call if it has leastShareBytes, and keysPerShare times the bytes of its dictionaries' keys,
 	// which travel with each.
 	leastShareBytes, keysPerShare = 1 << 20, 4
+	// causeTime is how long the ticket of a share that was never read tells why its result ended.
+	causeTime = time.Minute
 )
 
 // share is some rows of a chunk, which the call that offers them keeps alive until done has been sent to.
@@ -49,7 +52,8 @@ func (s *service) sharing(ctx context.Context, out *sender) (send func(*column.T
 	}
 	return func(chunk *column.Table) error {
 		worth := chunk.RowBytes() / max(leastShareBytes, keysPerShare*keyBytes(chunk.Columns()))
-		if n := min(connections, worth, int64(chunk.NumRows())); n > 1 {
+		spare := s.MaxCalls / (2 * s.calls.Load()) // If every call took so many, half would still be free.
+		if n := min(connections, worth, spare, int64(chunk.NumRows())); n > 1 {
 			return s.offer(ctx, out, chunk, int(n))
 		}
 		return out.send(chunk)
@@ -105,8 +109,9 @@ func (s *service) awaitShare(ticket string, one *share) error {
 		return err
 	case <-patience.Done():
 	}
-	if _, unread := s.shares.LoadAndDelete(ticket); unread {
-		return context.Cause(patience)
+	if cause := context.Cause(patience); s.shares.CompareAndSwap(ticket, one, cause) {
+		time.AfterFunc(causeTime, func() { s.shares.Delete(ticket) })
+		return cause
 	}
 	return <-one.done
 }
@@ -115,7 +120,10 @@ func (s *service) awaitShare(ticket string, one *share) error {
 func (s *service) sendShare(stream grpc.ServerStream, ticket string) error {
 	found, ok := s.shares.LoadAndDelete(ticket)
 	if !ok {
-		return fmt.Errorf("%w: the share has been read already, or its result has ended", errGone)
+		return fmt.Errorf("%w: the share has been read already, its result has ended, or another server offered it", errGone)
+	}
+	if cause, ended := found.(error); ended {
+		return cause
 	}
 	one, outcome := found.(*share), errors.New("internal error in sending a share")
 	defer func() { one.done <- outcome }()

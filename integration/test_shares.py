@@ -69,7 +69,7 @@ def test_cancelling_a_result_stops_its_shares(server):
     for stream in (reader, share):
         with pytest.raises(flight.FlightCancelledError):
             list(stream)
-    with pytest.raises(KeyError, match="has ended"):
+    with pytest.raises(flight.FlightCancelledError):
         server.client.do_get(unread)
 
 
@@ -81,6 +81,16 @@ def test_a_result_with_an_unread_share_fails():
         assert server.drop_all() == 0
 
 
+@pytest.mark.parametrize(("most", "shares"), [(3, 0), (5, 2)])
+def test_shares_leave_calls_for_others(most, shares):
+    with Server(f"--max-calls={most}") as server:
+        server.put("t", ROWS)
+        reader = open_stream(server, path("t"))
+        tickets = tickets_of(reader) if shares else []
+        assert len(tickets) == shares
+        assert pa.concat_tables([server.client.do_get(t).read_all() for t in tickets] + [reader.read_all()]) == ROWS
+
+
 def test_the_package_reads_shares(db, server, monkeypatch):
     monkeypatch.setattr(_download, "HEADER", (_download.HEADER[0], b"4"))
     table = db.upload("t", ROWS)
@@ -88,3 +98,5 @@ def test_the_package_reads_shares(db, server, monkeypatch):
     assert db.sql("SELECT n, items FROM t WHERE n IS NULL OR n >= ?", [0]).to_arrow() == ROWS.select(["n", "items"])
     assert table.filter(col("n") < 0).to_arrow().num_rows == 0
     assert len(db._downloader._clients) == 4
+    db._downloader._threads.shutdown()  # As when the main thread ends before this one.
+    assert table.to_arrow() == ROWS

@@ -35,7 +35,11 @@ class Downloader:
                     batches.append(batch)
                     continue
                 tickets = json.loads(note.to_pybytes())["tickets"]
-                for share in self._threads.map(fetch, range(len(tickets)), tickets):
+                try:
+                    shares = self._threads.map(fetch, range(len(tickets)), tickets)
+                except RuntimeError:  # A pool takes no work from a thread that outlives the main one.
+                    shares = map(fetch, range(len(tickets)), tickets)
+                for share in shares:
                     batches += share.to_batches()
         except BaseException:
             reader.cancel()
