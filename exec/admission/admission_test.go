@@ -3,6 +3,7 @@ package admission_test
 import (
 	"context"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -149,4 +150,40 @@ func TestResultsThatAreBeingReadKeepNoPlace(t *testing.T) {
 		require.ErrorIs(t, pass.Do(func() error { return cuda.ErrOutOfMemory }), cuda.ErrOutOfMemory)
 	}
 	require.Zero(t, w.gate.Restarts())
+}
+
+// cursor is a result that once took peak bytes, and now waits for its client.
+func (w world) cursor(peak, held int64) (closeIt func()) {
+	s, err := w.device.NewStream()
+	require.NoError(w, err)
+	pass := w.gate.Enter(w.Context(), admission.Job{})
+	buffer, err := s.WithMemory(pass).Alloc(peak)
+	require.NoError(w, err)
+	buffer.Release()
+	buffer, err = s.WithMemory(pass).Alloc(held)
+	require.NoError(w, err)
+	pass.Commit()
+	closeIt = sync.OnceFunc(func() {
+		buffer.Release()
+		pass.Leave()
+		require.NoError(w, s.Close())
+	})
+	w.Cleanup(closeIt)
+	return closeIt
+}
+
+func TestOpenCursorsDoNotStopTheQueue(t *testing.T) {
+	w := newWorld(t)
+	cursors := []func(){w.cursor(10*unit, 8*unit), w.cursor(10*unit, 8*unit), w.cursor(10*unit, 8*unit)}
+	greedy := w.start(admission.Job{Text: "greedy"}, 50*unit)
+	require.Eventually(t, func() bool { return w.gate.Restarts() == 2 }, time.Minute, time.Millisecond) // It is to run alone.
+	first, second := w.hold(2*unit), w.start(admission.Job{Text: "second"}, 2*unit)
+	w.await("second", admission.Queued)
+	for _, closeIt := range cursors {
+		closeIt()
+	}
+	require.NoError(t, first.stop())
+	w.admitted(greedy)
+	require.NoError(t, greedy.stop())
+	w.admitted(second)
 }

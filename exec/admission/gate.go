@@ -31,6 +31,9 @@ const (
 // lookAgain is how often those who wait look for memory that has been freed by a job that goes on.
 const lookAgain = 5 * time.Millisecond
 
+// cursorTime is how long a result has been on its way when it counts as a cursor, which may stay open for any time.
+const cursorTime = time.Second
+
 // class is what a job has been admitted as.
 type class int32
 
@@ -131,12 +134,38 @@ func (g *Gate) hasPlace(c class) bool {
 
 // dispatch gives out the places that are free, in turn.
 func (g *Gate) dispatch() {
-	for len(g.queue) > 0 && g.hasPlace(g.queue[0].wanted) {
-		p := g.queue[0]
-		g.queue = slices.Delete(g.queue, 0, 1)
+	for len(g.queue) > 0 {
+		next := 0
+		if !g.hasPlace(g.queue[0].wanted) {
+			if next = g.besideCursors(); next < 0 {
+				return
+			}
+		}
+		p := g.queue[next]
+		g.queue = slices.Delete(g.queue, next, next+1)
 		p.class.Store(int32(p.wanted))
 		close(p.admitted)
 	}
+}
+
+// besideCursors returns the position in the queue of a job that may start though it has no place, or -1. One may if
+// all the large jobs are cursors, and the memory that they hold leaves a place. It passes a job that is to be
+// the sole one only while that waits for an older cursor, so that job's turn comes.
+func (g *Gate) besideCursors() int {
+	held, mayPass := int64(0), g.queue[0].wanted == large
+	for _, p := range g.passes {
+		isLarge := class(p.class.Load()) != small
+		if p.starved > 0 || isLarge && (!p.committed.Load() || time.Since(p.since) < cursorTime) {
+			return -1
+		}
+		if isLarge {
+			held, mayPass = held+p.inUse.Load(), mayPass || p.id < g.queue[0].id
+		}
+	}
+	if !mayPass || held > g.part(allLarge-largePart) {
+		return -1
+	}
+	return slices.IndexFunc(g.queue, func(p *Pass) bool { return p.wanted == large })
 }
 
 // State is what a job is doing.

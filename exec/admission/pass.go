@@ -35,7 +35,8 @@ type Pass struct {
 	waited      atomic.Int64 // for memory, in nanoseconds
 
 	// The gate's lock guards the rest.
-	company  bool // whether others were there when it entered
+	company  bool      // whether others were there when it entered
+	since    time.Time // when it last grew or committed, if it is large
 	wanted   class
 	admitted chan struct{}
 	starved  int // allocations that wait
@@ -69,6 +70,7 @@ func (p *Pass) Commit() {
 	if !p.committed.Swap(true) && class(p.class.Load()) != small {
 		p.gate.mu.Lock()
 		defer p.gate.mu.Unlock()
+		p.since = time.Now()
 		p.gate.dispatch()
 	}
 }
@@ -158,6 +160,7 @@ func (p *Pass) grow() bool {
 		return false
 	}
 	p.class.Store(int32(large))
+	p.since = time.Now()
 	return true
 }
 
