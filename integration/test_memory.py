@@ -151,6 +151,15 @@ def test_damage_that_is_met_on_demand_stays_with_its_table(tmp_path):
         assert_left_nothing(server)
 
 
+@pytest.mark.parametrize("kind", [pa.string(), pa.large_list(pa.struct({"s": pa.string()}))], ids=["text", "nested"])
+def test_a_batch_whose_long_values_lie_together(kind):
+    values = [""] * 100_000 + ["x" * 4000] * 1000
+    rows = pa.table({"v": pa.array(values if kind == pa.string() else [[{"s": v}] for v in values], kind)})
+    with Server(*TIGHT) as server:
+        server.put("t", rows)
+        assert server.get("t") == rows
+
+
 def test_a_row_that_cannot_fit_names_the_flag():
     with Server(*TIGHT) as server:
         server.put("t", LARGE.slice(0, 10))

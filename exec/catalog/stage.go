@@ -81,9 +81,16 @@ func (g *stage) addRows(batch arrow.Record, start, end int64) int64 {
 		g.limit = min(stageBytes, g.mostBytes) + 3*size.keys
 	}
 	rowBytes := float64(size.rows) / float64(batch.NumRows())
-	end = min(end, start+1+int64(float64(max(g.mostBytes, g.limit)-g.bytes)/rowBytes))
+	most := max(g.mostBytes, g.limit)
+	end = min(end, start+1+int64(float64(most-g.bytes)/rowBytes))
+	var content int64
+	if size.rows > most { // Its long values may lie together.
+		for content = contentBytes(batch, start, end); content > 2*most && end-start > 1; content = contentBytes(batch, start, end) {
+			end = (start + end) / 2
+		}
+	}
 	g.batches = append(g.batches, batch.NewSlice(start, end))
-	g.bytes += size.keys + int64(math.Ceil(rowBytes*float64(end-start)))
+	g.bytes += size.keys + max(min(content, size.rows), int64(math.Ceil(rowBytes*float64(end-start))))
 	g.rows += end - start
 	return end
 }
@@ -113,6 +120,47 @@ func (h *hostSize) add(data arrow.ArrayData, seen map[*array.Data]bool) {
 		seen[keys] = true
 		h.keys += int64(keys.SizeInBytes())
 	}
+}
+
+// contentBytes estimates what the strings and lists of some rows hold.
+func contentBytes(batch arrow.Record, start, end int64) (total int64) {
+	for _, col := range batch.Columns() {
+		total += contentOf(col.Data(), start, end)
+	}
+	return total
+}
+
+// contentOf trusts no offset, as they have yet to be validated.
+func contentOf(data arrow.ArrayData, start, end int64) (total int64) {
+	start, end = start+int64(data.Offset()), end+int64(data.Offset())
+	switch data.DataType().ID() {
+	case arrow.STRING, arrow.BINARY, arrow.LIST, arrow.MAP:
+		start, end = offsetsAt[int32](data, start, end)
+	case arrow.LARGE_STRING, arrow.LARGE_BINARY, arrow.LARGE_LIST:
+		start, end = offsetsAt[int64](data, start, end)
+	case arrow.STRUCT:
+	default:
+		return 0
+	}
+	if data.DataType().ID() != arrow.STRUCT {
+		total = end - start
+	}
+	for _, child := range data.Children() {
+		if fixed, ok := child.DataType().(arrow.FixedWidthDataType); ok {
+			total += (end - start) * int64(fixed.Bytes())
+		}
+		total += contentOf(child, start, end)
+	}
+	return total
+}
+
+func offsetsAt[T int32 | int64](data arrow.ArrayData, start, end int64) (from, to int64) {
+	if buffer := data.Buffers()[1]; buffer != nil {
+		if offsets := arrow.GetData[T](buffer.Bytes()); 0 <= start && start <= end && end < int64(len(offsets)) {
+			return int64(offsets[start]), int64(offsets[end])
+		}
+	}
+	return 0, 0
 }
 
 func (l load) release() {
