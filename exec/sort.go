@@ -40,9 +40,19 @@ func (r *run) sort(input *step, rel *ir.Sort, out sink) error {
 	if rel.Limit != ir.NoLimit {
 		st.limit = int(min(rel.Limit, noLimit))
 	}
-	width := len(rel.Fields())
+	sort := func(st sorter, in source, a *attempt) error {
+		return st.sortBy(rel.Keys, in, len(rel.Fields()), a.to(out))
+	}
+	return r.blocking(input, func(a *attempt) error { return sort(st, r.rowsOf(input), a) }, func(a *attempt) error {
+		st.spills = true
+		return sort(st, r.pieces(r.rowsOf(input)), a)
+	})
+}
+
+// sortBy sorts rows that have width columns.
+func (st *sorter) sortBy(keys []expr.SortKey, in source, width int, out sink) error {
 	var computed []expr.Expr
-	for _, k := range rel.Keys {
+	for _, k := range keys {
 		key := gpu.SortKey{Column: width + len(computed), Descending: k.Descending, NullsFirst: k.NullsFirst}
 		if c, ok := k.Expr.(*expr.Column); ok {
 			key.Column = c.Index()
@@ -51,13 +61,7 @@ func (r *run) sort(input *step, rel *ir.Sort, out sink) error {
 		}
 		st.keys = append(st.keys, key)
 	}
-	sort := func(st sorter, in source, a *attempt) error {
-		return st.sortAll(r.extended(in, computed...), a.to(out).only(ir.Positions(width)))
-	}
-	return r.blocking(input, func(a *attempt) error { return sort(st, r.rowsOf(input), a) }, func(a *attempt) error {
-		st.spills = true
-		return sort(st, r.pieces(r.rowsOf(input)), a)
-	})
+	return st.sortAll(st.extended(in, computed...), out.only(ir.Positions(width)))
 }
 
 // keepingOrder numbers the rows of in, which have width columns, for an operator that passes the numbers on

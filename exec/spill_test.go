@@ -183,8 +183,8 @@ func TestRowsThatCannotBeTakenApart(t *testing.T) {
 	s := newSpillSession(t, 30_000, 64<<20)
 	s.options = exec.Options{Memory: &cudatest.Memory{Limit: 200_000}, SpillBytes: 200_000}
 	for sql, what := range map[string]string{
-		"SELECT row_number() OVER (PARTITION BY c1 ORDER BY c0) FROM t": "one partition of a window has 10000 rows",
-		"SELECT median(c0) FROM t":                                      "one group has 30000 rows",
+		"SELECT lag(c0) OVER (PARTITION BY c1 ORDER BY c0) FROM t": "one partition of a window has 10000 rows",
+		"SELECT median(c0) FROM t":                                 "one group has 30000 rows",
 	} {
 		_, err := s.try(t.Context(), exec.Request{SQL: sql})
 		require.ErrorIs(t, err, cuda.ErrOutOfMemory)

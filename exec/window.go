@@ -4,28 +4,17 @@ import (
 	"fmt"
 
 	"warpflight/gpu/column"
-	"warpflight/gpu/expr"
 	"warpflight/gpu/window"
 	"warpflight/plan/ir"
 )
 
 // window gives its rows in the order of the input, unless it spills and that cannot show.
 func (r *run) window(input *step, rel *ir.Window, w *window.Operator, ordered func() map[ir.Rel]bool, out sink) error {
-	partitioned := func(in source, out sink) error {
-		p := partitioning{run: r, what: "one partition of a window", keys: [][]expr.Expr{rel.Partition}}
-		p.work = func(a *attempt, in []source) error { return r.windowOver(in[0], in[0], w, a.to(out)) }
-		return p.over(in)
-	}
 	return r.blocking(input, func(a *attempt) error {
 		rows := r.newQueue()
 		defer rows.Release()
 		return r.windowOver(r.rowsOf(input).tee(rows.push), rows.each, w, a.to(out))
-	}, func(a *attempt) error {
-		if len(rel.Partition) == 0 || !ordered()[rel] {
-			return partitioned(r.rowsOf(input), a.to(out))
-		}
-		return r.keepingOrder(r.rowsOf(input), len(rel.Input.Fields()), partitioned, a.to(out))
-	})
+	}, func(a *attempt) error { return r.windowSpilling(r.rowsOf(input), rel, w, ordered()[rel], a.to(out)) })
 }
 
 // windowOver concatenates only the keys and arguments of in. It appends the results

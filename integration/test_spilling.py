@@ -105,10 +105,22 @@ def test_a_delete_judges_the_right_rows_through_a_join_that_spills(oracle):
         check(server, oracle, "SELECT * FROM a", kept)
 
 
+def test_ranks_of_partitions_that_do_not_fit(oracle):
+    ranks = "SELECT id, rank() OVER w, dense_rank() OVER w, row_number() OVER w FROM a WINDOW w AS ({})"
+    with tight() as server:
+        for window in ("PARTITION BY id % 9 > 0 ORDER BY text DESC NULLS LAST", "ORDER BY k"):
+            theirs = ranks.replace("row_number() OVER w", f"row_number() OVER ({window}, id)") + " ORDER BY id"
+            check(server, oracle, ranks.format(window), theirs.format(window))
+        server.put("long", pa.table({"id": np.arange(5 * ROWS)}))  # A DELETE with a subquery numbers the rows.
+        assert server.execute("DELETE FROM long WHERE id IN (SELECT id FROM few)") == 4
+        assert np.array_equal(server.get("long")["id"], np.delete(np.arange(5 * ROWS), TABLES["few"]["id"]))
+        assert server.drop_all() == 0
+
+
 def test_a_partition_that_cannot_fit():
     with tight() as server:
         with pytest.raises(pa.ArrowException, match=r"(?s)exhausted.*window has 60000 rows .*--device-memory"):
-            server.sql("SELECT rank() OVER (PARTITION BY one ORDER BY text) FROM a")
+            server.sql("SELECT lag(id) OVER (PARTITION BY one ORDER BY text) FROM a")
         assert server.drop_all() == 0
 
 
