@@ -122,13 +122,14 @@ func (c *caller) run(ctx context.Context, call func(context.Context) error) erro
 	}
 	if options.timeout > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, options.timeout)
+		ctx, cancel = context.WithTimeoutCause(ctx, options.timeout,
+			fmt.Errorf("%w: the session's %s is %s", context.DeadlineExceeded, timeoutOption, options.timeout))
 		defer cancel()
 	}
 	defer boundWaits(ctx)()
 	err := call(ctx)
-	if errors.Is(err, context.Canceled) { // A run that began before the call does not know why it was stopped.
-		return cmp.Or(ctx.Err(), err)
+	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) { // A run does not know why it was stopped.
+		return cmp.Or(context.Cause(ctx), err)
 	}
 	return err
 }

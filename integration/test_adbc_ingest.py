@@ -180,7 +180,7 @@ def test_session_options(server, connection, cursor):
     server.put("t", numbers(*range(100_000)))
     server.wait_for_log(application="nightly report")
     low.set_options(**{OPTION + "statement_timeout": "200"})
-    with pytest.raises((dbapi.Error, pa.ArrowException, OSError), match="DeadlineExceeded"):
+    with pytest.raises((dbapi.Error, pa.ArrowException, OSError), match=r"timeout is 200ms.*DeadlineExceeded"):
         rows(cursor, "SELECT max(a.n + b.n + c.n) FROM t a, t b, t c")
 
 
