@@ -75,7 +75,7 @@ type service struct {
 	sessions registry[*session]
 	results  registry[*exec.Partitioned]
 	stages   registry[*stage]
-	shares   sync.Map // from a ticket to the *share that nobody has begun to read
+	shares   sync.Map // from a ticket to the *share that nobody has begun to read, or to the error that withdrew it
 }
 
 func newService(config Config) *service {

@@ -7,8 +7,9 @@ import pyarrow as pa
 import pytest
 from harness import PATIENCE_SECONDS, Server, path, statement
 from pyarrow import flight
+from relay import Relay
 
-from warpflight import _download, col
+from warpflight import _download, col, connect
 
 COUNT = 200_003
 N = np.arange(COUNT)
@@ -100,3 +101,12 @@ def test_the_package_reads_shares(db, server, monkeypatch):
     assert len(db._downloader._clients) == 4
     db._downloader._threads.shutdown()  # As when the main thread ends before this one.
     assert table.to_arrow() == ROWS
+
+
+def test_the_package_reads_shares_behind_a_load_balancer(server, monkeypatch):
+    monkeypatch.setattr(_download, "HEADER", (_download.HEADER[0], b"4"))
+    server.put("t", ROWS)
+    with Server() as replica, Relay(server) as balancer, connect(balancer.address) as db:
+        balancer.target = replica
+        assert db.table("t").to_arrow() == ROWS
+        replica.wait_for_log(message="DoGet", code="NotFound")

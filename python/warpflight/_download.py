@@ -21,14 +21,17 @@ class Downloader:
         self._clients: dict[int, flight.FlightClient] = {}
         self._threads = ThreadPoolExecutor(CONNECTIONS, "warpflight-download")
 
-    def read(self, reader: flight.FlightStreamReader, options: flight.FlightCallOptions) -> pa.Table:
-        """Reads a stream that was asked for with HEADER, and the shares that it names."""
+    def read(self, client: flight.FlightClient, ticket: flight.Ticket, options: flight.FlightCallOptions) -> pa.Table:
+        """Reads a result, and the shares that it names if the options have HEADER."""
 
-        def fetch(number: int, ticket: str) -> pa.Table:
-            client = self._clients.get(number) or self._clients.setdefault(number, self._dial())
-            return client.do_get(flight.Ticket(ticket), options).read_all()
+        def fetch(number: int, share: str) -> pa.Table:
+            own = self._clients.get(number) or self._clients.setdefault(number, self._dial())
+            try:
+                return own.do_get(flight.Ticket(share), options).read_all()
+            except KeyError:  # A load balancer gave that connection to another server.
+                return client.do_get(flight.Ticket(share), options).read_all()
 
-        batches = []
+        reader, batches = client.do_get(ticket, options), []
         try:
             for batch, note in reader:
                 if note is None:

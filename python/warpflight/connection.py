@@ -134,7 +134,7 @@ class Connection:
 
         def run(options: flight.FlightCallOptions) -> Result:
             with self._statement(query, parameters, options) as info:
-                rows = self._fetch(info.endpoints[0].ticket, options)
+                rows = self._downloader.read(self.client, info.endpoints[0].ticket, options)
             return Result(rows, None if info.schema.names else max(info.total_records, 0))
 
         return self._call(run, _download.HEADER)
@@ -150,7 +150,7 @@ class Connection:
 
     def substrait(self, plan: Any) -> Result:
         """Runs a Substrait plan: a protobuf message, its bytes, or its JSON."""
-        return Result(self._call(partial(self._fetch, _ticket(plan)), _download.HEADER))
+        return Result(self._call(partial(self._downloader.read, self.client, _ticket(plan)), _download.HEADER))
 
     def substrait_reader(self, plan: Any) -> pa.RecordBatchReader:
         """Is `substrait` for a result that should not be in memory all at once."""
@@ -196,9 +196,6 @@ class Connection:
     ) -> Iterator[flight.FlightInfo]:
         with _flightsql.statement(self.client, query, parameters, options) as descriptor:
             yield self.client.get_flight_info(descriptor, options)
-
-    def _fetch(self, ticket: flight.Ticket, options: flight.FlightCallOptions) -> pa.Table:
-        return self._downloader.read(self.client.do_get(ticket, options), options)
 
     def _call(self, work: Callable[[flight.FlightCallOptions], T], *headers: tuple[bytes, bytes]) -> T:
         """Makes calls that Ctrl-C cancels. pyarrow is deaf to it while it waits, so another thread does that."""
