@@ -70,3 +70,9 @@ joined|later
 NULL|NULL
 f|2024-02-29 00:00:00
 t|2024-03-31 00:00:00
+
+-- A written integer counts only its own digits, which leaves a wide decimal its places.
+SELECT x * 100 = 0.00123456 AS product, x / 10 = 0.00000123456 AS quotient FROM (SELECT 0.0000123456::numeric(38,18) AS x FROM c WHERE i = 1) t
+----
+product|quotient
+t|t

@@ -224,7 +224,21 @@ func (s *scope) product(operator string, x, y value) value {
 	if operator == "/" && numeric && valueType(first).IsInteger() && valueType(second).IsInteger() {
 		first = s.cast(first, float64Type)
 	}
-	return value{Expr: arithmetic(operator, function, first, second), numeric: numeric}
+	e := arithmetic(operator, function, first, second)
+	if e.Type().Precision == maxDigits { // It may have given up places for the ten or more digits of an integer's type.
+		if spared := arithmetic(operator, function, asWritten(x, first), asWritten(y, second)); spared.Type().Scale > e.Type().Scale {
+			e = spared
+		}
+	}
+	return value{Expr: e, numeric: numeric}
+}
+
+// asWritten returns e, the typed v, as a decimal of just its digits if it is an integer in the statement's text.
+func asWritten(v value, e expr.Expr) expr.Expr {
+	if l, ok := e.(*expr.Literal); ok && v.open == nil && !l.IsNull() && l.Type().IsInteger() {
+		return decimalLiteral(l.Int().String())
+	}
+	return e
 }
 
 // shift counts the places modulo the width, as PostgreSQL does.
