@@ -69,7 +69,7 @@ func extract(s *scope, args []expr.Expr) expr.Expr {
 
 func dateTrunc(s *scope, args []expr.Expr) expr.Expr {
 	x := args[1]
-	if valueType(x).IsDate() || len(args) == 3 && valueType(x).TimeZone == "" {
+	if t := valueType(x); t.IsDate() || len(args) == 3 && t.IsTimestamp() && t.TimeZone == "" {
 		x = s.cast(x, instantType)
 	}
 	if len(args) == 2 {
@@ -79,7 +79,9 @@ func dateTrunc(s *scope, args []expr.Expr) expr.Expr {
 		return expr.Null(valueType(x))
 	}
 	local := valueType(x)
-	local.TimeZone = zoneOf(args[2])
+	if local.TimeZone = zoneOf(args[2]); local.TimeZone == "" || !local.IsTimestamp() {
+		invalid("with three arguments date_trunc takes a unit, a timestamp and the name of a zone")
+	}
 	return s.cast(call("date_trunc", args[0], s.cast(x, local)), valueType(x))
 }
 

@@ -40,7 +40,7 @@ func decimalType(precision, scale int32) types.DataType {
 }
 
 // valueType is the type of e, or of its keys if it is a dictionary.
-func valueType(e expr.Expr) types.DataType { return expr.ValueType(e.Type()) }
+func valueType[E expr.Expr](e E) types.DataType { return expr.ValueType(e.Type()) }
 
 // namedTypes has the types by the names that the parser gives them. It turns bigint into int8, for one.
 var namedTypes = map[string]types.DataType{
