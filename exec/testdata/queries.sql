@@ -230,3 +230,20 @@ g|down|count|by_word|words|mode
 NULL|4,3|2|4,3|xy|y
 NULL|5,4,3,2,1|5|4,5,2,3,1|xyz|y
 a|5,2,1|3|5,2,1|xyz|z
+
+-- A count of tiles may be a key of the partition.
+SELECT n, ntile(k) OVER (PARTITION BY k ORDER BY n) AS tile FROM (VALUES (1, 1), (2, 1), (3, 2), (4, 2)) v(n, k)
+----
+n|tile
+1|1
+2|1
+3|1
+4|2
+
+SELECT ntile(n) OVER (ORDER BY n) FROM (VALUES (1), (2)) v(n)
+---- refused
+may vary within a partition
+
+SELECT n AS x, n AS y FROM (VALUES (1), (2)) v(n) GROUP BY GROUPING SETS (x, y)
+---- refused
+one expression

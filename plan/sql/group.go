@@ -23,6 +23,8 @@ type grouping struct {
 	sets [][]int // of positions in keys
 	// columnKeys has the position of each key that is a column, by that of the column.
 	columnKeys map[int]int
+	// items has the items of the output that GROUP BY names.
+	items []int
 
 	// These are set by apply.
 	columns []expr.Expr
@@ -33,6 +35,12 @@ type grouping struct {
 func (s *scope) groupBy(n *pg.SelectStmt, out *output) *grouping {
 	g := &grouping{scope: s, out: out, columnKeys: map[int]int{}, rebased: map[int]expr.Expr{}}
 	g.sets = product(ir.Each(n.GetGroupClause(), g.setsOf))
+	if items := slices.Compact(slices.Sorted(slices.Values(g.items))); len(g.sets) > 1 {
+		keys := ir.Each(items, func(i int) int { return g.find(out.exprs[i]) })
+		if slices.Sort(keys); len(slices.Compact(keys)) < len(items) {
+			unsupported("grouping sets of two output columns that are one expression; make them in a subquery")
+		}
+	}
 	seen := map[string]bool{}
 	for i, set := range g.sets {
 		g.sets[i] = slices.Compact(slices.Sorted(slices.Values(set)))
@@ -106,7 +114,7 @@ func (g *grouping) keysOf(n *pg.Node) []int {
 	var key expr.Expr
 	if name, ok := bareName(n); !ok || len(g.finder(table{columns: g.input.columns}).all(name)) == 0 {
 		if i, ok := g.out.item(n, "GROUP BY"); ok {
-			key = g.out.exprs[i]
+			key, g.items = g.out.exprs[i], append(g.items, i)
 		}
 	}
 	if key == nil {

@@ -81,10 +81,23 @@ func (s *scope) window(f *expr.Function, n *pg.FuncCall) value {
 		w.Calls = []*expr.Window{must(expr.NewAggregateWindow(a, frame))}
 	}
 	result := s.pend(pending{window: w}, windowField(w.Calls[0]))
-	if f.Name == "ntile" {
+	if f.Name == "ntile" { // PostgreSQL takes the count from a partition's first row, and the engine from each.
+		if !s.isFixedIn(w.Partition, w.Calls[0].Args[0]) {
+			unsupported("ntile of a count that may vary within a partition")
+		}
 		return s.narrowed(result)
 	}
 	return value{Expr: result, numeric: numeric}
+}
+
+// isFixedIn reports whether e reads only columns that are among the keys.
+func (s *scope) isFixedIn(keys []expr.Expr, e expr.Expr) bool {
+	return !slices.ContainsFunc(s.Reads(e), func(position int) bool {
+		return !slices.ContainsFunc(keys, func(key expr.Expr) bool {
+			c, ok := key.(*expr.Column)
+			return ok && c.Index() == position
+		})
+	})
 }
 
 func windowField(call *expr.Window) types.Field {
