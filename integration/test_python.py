@@ -145,6 +145,7 @@ def test_an_unnamed_index_of_other_than_numbers_is_data(db):
 
 
 def test_columns_of_one_name_are_all_kept(db):
+    pytest.importorskip("polars")
     result = db.sql("SELECT sum(1), sum(2), 3 AS sum_1, sum(4)")
     assert result.to_pylist() == result.to_polars().to_dicts() == [{"sum": 1, "sum_2": 2, "sum_1": 3, "sum_3": 4}]
 
