@@ -12,6 +12,7 @@ from ray.data.datasource import Datasource, ReadTask
 
 from ..connection import Connection
 from ..errors import translated
+from ._transfer import call_options
 
 
 class WarpflightDatasource(Datasource):
@@ -46,7 +47,7 @@ class WarpflightDatasource(Datasource):
 
 def _fetch(connection: Connection, ticket: bytes) -> Iterator[pa.Table]:
     with translated(connection.address):
-        reader = connection.client.do_get(flight.Ticket(ticket), flight.FlightCallOptions(headers=connection.headers))
+        reader = connection.client.do_get(flight.Ticket(ticket), call_options(connection))
         empty = True
         for chunk in reader:
             empty = False
