@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pyarrow as pa
 from pyarrow import flight
 
-# One core reads each. More than eight gain little.
+# One core reads each. Eight gain little over four.
 CONNECTIONS = min(8, os.cpu_count() or 1)
 HEADER = (b"warpflight-connections", b"%d" % CONNECTIONS)
 
